@@ -1,0 +1,82 @@
+"""etcd, the API server, the controllers and the scheduler, on the host's loopback."""
+
+import secrets
+from pathlib import Path
+
+from . import host
+from .api import Api
+from .credentials import Authority
+from .releases import kubernetes_program
+from .specs import Json
+from .waiting import wait_for
+
+
+class ControlPlane:
+    def __init__(self, directory: Path, children: host.Children) -> None:
+        self._directory = directory
+        self._children = children
+        self._authority = Authority(directory)
+        self._port = host.free_port()
+        self._token = secrets.token_hex(16)
+
+    def facts(self) -> Json:
+        return {"api_port": self._port, "admin_token": self._token}
+
+    def start_api_server(self, etcd: Path) -> None:
+        """Returns at once, so that the guest can boot meanwhile."""
+        clients, peers = (f"http://127.0.0.1:{host.free_port()}" for _ in range(2))
+        self._start(etcd, {
+            "data-dir": self._directory / "etcd",
+            "listen-client-urls": clients,
+            "advertise-client-urls": clients,
+            "listen-peer-urls": peers,
+            "unsafe-no-fsync": "true",
+        })
+        tokens = self._directory / "tokens.csv"
+        tokens.write_text(f"{self._token},admin,admin,system:masters\n")
+        certificate, key = self._authority.issue("apiserver", "/CN=kube-apiserver")
+        signer_certificate, signer_key = self._authority.issue("signer", "/CN=service-accounts")
+        self._start(kubernetes_program("kube-apiserver"), {
+            "etcd-servers": clients,
+            "bind-address": "127.0.0.1",
+            "advertise-address": "127.0.0.1",
+            "secure-port": self._port,
+            "tls-cert-file": certificate,
+            "tls-private-key-file": key,
+            "client-ca-file": self._authority.certificate,
+            "token-auth-file": tokens,
+            "authorization-mode": "Node,RBAC",
+            "enable-admission-plugins": "NodeRestriction",
+            "service-account-issuer": "plimsoll-lab",
+            "service-account-key-file": signer_certificate,
+            "service-account-signing-key-file": signer_key,
+            # The host must never dial the guest's addresses, which mean something else out here.
+            # The node has no address of this type, and Services resolve to loopback.
+            "kubelet-preferred-address-types": "ExternalDNS",
+            "service-cluster-ip-range": "127.43.0.0/24",
+            "endpoint-reconciler-type": "none",
+        })
+
+    def start_controllers(self) -> None:
+        api = Api(self._port, self._authority.certificate, self._token)
+
+        def serving() -> bool:
+            self._children.check("kube-apiserver")
+            return api.ready()
+
+        wait_for("the API server", serving, timeout=180)
+        kubeconfig = self._directory / "admin.conf"
+        kubeconfig.write_text(self._authority.kubeconfig(self._port, {"token": self._token}))
+        common: Json = {"kubeconfig": kubeconfig, "leader-elect": "false", "secure-port": 0}
+        self._start(kubernetes_program("kube-scheduler"), common)
+        self._start(kubernetes_program("kube-controller-manager"), common | {
+            "controllers": "*,-serviceaccount-token",
+            "root-ca-file": self._authority.certificate,
+            # A starved emulator must not pass for a dead node.
+            "node-monitor-grace-period": "1h",
+        })
+
+    def _start(self, program: Path, flags: Json) -> None:
+        # The guest is what is measured, so it gets the CPU first.
+        words = (f"--{name}={value}" for name, value in flags.items())
+        self._children.start(program.name, "nice", "-n", 5, "env", "GOMAXPROCS=2", program, *words)

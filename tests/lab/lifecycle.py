@@ -1,0 +1,85 @@
+"""Booting a node, or attaching to one that is kept up."""
+
+import json
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+
+from . import host, load
+from .cluster import ClusterNode
+from .control_plane import ControlPlane
+from .guest import boot_guest
+from .images import image
+from .node import METRICS_PORT, Node
+from .paths import CACHE
+from .runtime import RuntimeNode
+from .specs import Json
+from .waiting import wait_for
+
+DEFAULT_MEMORY_MIB = 2048
+
+
+def kept_link(kind: str) -> Path:
+    """Points at the directory of the lab that is kept up under the name in $PLIMSOLL_LAB."""
+    return CACHE / f"kept-{os.environ.get('PLIMSOLL_LAB') or 'default'}-{kind}"
+
+
+@contextmanager
+def cluster_node(memory_mib: int = DEFAULT_MEMORY_MIB, kubelet: Json | None = None) -> Iterator[ClusterNode]:
+    """Debian 13 with kubelet. `kubelet` holds KubeletConfiguration fields."""
+    with ExitStack() as stack:
+        kept = _kept_directory("cluster")
+        directory = kept or _boot("cluster", memory_mib, stack)
+        node = stack.enter_context(closing(ClusterNode(directory)))
+        if not kept:
+            _prepare(node)
+            node.join(kubelet or {})
+        yield node
+
+
+@contextmanager
+def runtime_node(memory_mib: int = DEFAULT_MEMORY_MIB) -> Iterator[RuntimeNode]:
+    """Debian 12 with containerd alone."""
+    with ExitStack() as stack:
+        kept = _kept_directory("runtime")
+        directory = kept or _boot("runtime", memory_mib, stack)
+        node = stack.enter_context(closing(RuntimeNode(directory)))
+        if not kept:
+            _prepare(node)
+            node.make_pod_parents()
+        yield node
+
+
+def _kept_directory(kind: str) -> Path | None:
+    link = kept_link(kind)
+    return link.resolve() if os.environ.get("PLIMSOLL_LAB") and link.exists() else None
+
+
+def _boot(kind: str, memory_mib: int, stack: ExitStack) -> Path:
+    disk = image(kind)
+    directory = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="plimsoll-lab-")))
+    children = host.Children(directory)
+    stack.callback(children.stop)
+    facts: Json = {"metrics_port": host.free_port()}
+
+    host.announce(f"booting the {kind} guest")
+    if kind == "cluster":
+        control_plane = ControlPlane(directory, children)
+        control_plane.start_api_server(disk / "etcd")
+        boot_guest(disk, directory, memory_mib, children)
+        control_plane.start_controllers()
+        facts |= control_plane.facts()
+    else:
+        boot_guest(disk, directory, memory_mib, children)
+    (directory / "facts.json").write_text(json.dumps(facts))
+    return directory
+
+
+def _prepare(node: Node) -> None:
+    guest = node.guest
+    wait_for("containerd", lambda: guest.succeeds("systemctl is-active containerd"), timeout=180)
+    guest.forward("-L", f"{node.directory / 'cri'}:/run/containerd/containerd.sock")
+    guest.forward("-L", f"127.0.0.1:{node.facts['metrics_port']}:127.0.0.1:{METRICS_PORT}")
+    guest.feed("ctr --namespace k8s.io images import -", load.image_archive())

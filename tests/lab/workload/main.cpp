@@ -1,0 +1,83 @@
+// The program that every pod of the lab runs. With no arguments it idles, as a sandbox must.
+// SIGUSR1 starts the activity, SIGUSR2 stops it, and SIGHUP forgets the longest pause.
+
+#include <unistd.h>
+
+#include <csignal>
+#include <cstdio>
+#include <cstdlib>
+#include <exception>
+#include <thread>
+
+#include "activities.h"
+#include "options.h"
+#include "progress.h"
+
+namespace load {
+namespace {
+
+sigset_t block_signals() {
+  sigset_t signals;
+  sigemptyset(&signals);
+  for (const int number : {SIGTERM, SIGUSR1, SIGUSR2, SIGHUP}) {
+    sigaddset(&signals, number);
+  }
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  return signals;
+}
+
+void fork_idle_children(std::int64_t count) {
+  for (; count > 0; --count) {
+    const pid_t child = fork();
+    require(child >= 0, "fork");
+    if (child == 0) {
+      for (;;) {
+        pause();
+      }
+    }
+  }
+}
+
+[[noreturn]] void serve(const Options& options) {
+  const sigset_t signals = block_signals();
+  fork_idle_children(options.number("children", 0));
+  Progress& progress = Progress::publish();
+  Heap heap(options.number("hold", 0) + options.number("size", 0));
+  for (auto mib = options.number("hold", 0); mib > 0; --mib) {
+    heap.grow();
+  }
+  const Activity activity = prepare(options, heap);
+  const std::string on_term = options.text("term", "exit");
+  progress.phase = Phase::kReady;
+
+  std::atomic<bool> stopped = false;
+  std::jthread worker;
+  int number = options.number("autostart", 0) != 0 ? SIGUSR1 : 0;
+  for (;; sigwait(&signals, &number)) {
+    if (number == SIGUSR1 && !worker.joinable()) {
+      worker = std::jthread([&] { perform(activity, options, stopped, progress); });
+    } else if (number == SIGUSR2) {
+      stopped = true;
+    } else if (number == SIGHUP) {
+      progress.longest_pause_ns = 0;
+    } else if (number == SIGTERM && on_term != "ignore") {
+      stopped = true;
+      if (on_term == "linger") {
+        heap.release_over(std::chrono::seconds(2));
+      }
+      std::_Exit(EXIT_SUCCESS);
+    }
+  }
+}
+
+}  // namespace
+}  // namespace load
+
+int main(int argc, char** argv) {
+  try {
+    load::serve(load::Options(std::span(argv, static_cast<std::size_t>(argc)).subspan(1)));
+  } catch (const std::exception& error) {
+    static_cast<void>(std::fprintf(stderr, "load: %s\n", error.what()));
+    return EXIT_FAILURE;
+  }
+}

@@ -1,0 +1,44 @@
+#include "progress.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <ctime>
+#include <memory>
+#include <system_error>
+
+namespace load {
+
+Progress& Progress::publish() {
+  constexpr int kPublishedDescriptor = 100;
+  const int file = memfd_create("progress", 0);
+  require(file >= 0 && ftruncate(file, sizeof(Progress)) == 0, "memfd");
+  void* page = mmap(nullptr, sizeof(Progress), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+  require(page != MAP_FAILED && dup2(file, kPublishedDescriptor) >= 0, "publish progress");
+  return *std::construct_at(static_cast<Progress*>(page));
+}
+
+void Progress::step(std::int64_t began_ns) {
+  const auto ended_ns = now_ns();
+  const auto took_ns = ended_ns - began_ns;
+  auto longest = longest_pause_ns.load();
+  while (took_ns > longest && !longest_pause_ns.compare_exchange_weak(longest, took_ns)) {
+  }
+  last_step_ns = ended_ns;
+  ++steps;
+}
+
+std::int64_t now_ns() {
+  timespec time{};
+  clock_gettime(CLOCK_BOOTTIME, &time);
+  return time.tv_sec * 1'000'000'000 + time.tv_nsec;
+}
+
+void require(bool succeeded, const char* what) {
+  if (!succeeded) {
+    throw std::system_error(errno, std::generic_category(), what);
+  }
+}
+
+}  // namespace load
