@@ -133,8 +133,7 @@ class ClusterNode(Node):
         return "\n".join(lines)
 
     def _kill_until_gone(self, cgroups: str) -> None:
-        script = (f"for each in {cgroups}; do if [ -d $each ]; then echo 1 >$each/cgroup.kill; echo $each; fi;"
-                  " done")
+        script = f"for pod in {cgroups}; do [ -d $pod ] && echo $pod && echo 1 >$pod/cgroup.kill; done"
         wait_for("kubelet to remove the pods", lambda: not self.guest.attempt(script).stdout, 180, 0.3)
 
     def _ready_pod(self, manifest: Json) -> Pod | None:

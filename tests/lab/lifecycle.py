@@ -82,4 +82,5 @@ def _prepare(node: Node) -> None:
     wait_for("containerd", lambda: guest.succeeds("systemctl is-active containerd"), timeout=180)
     guest.forward("-L", f"{node.directory / 'cri'}:/run/containerd/containerd.sock")
     guest.forward("-L", f"127.0.0.1:{node.facts['metrics_port']}:127.0.0.1:{METRICS_PORT}")
+    node.wait_runtime()
     guest.feed("ctr --namespace k8s.io images import -", load.image_archive())

@@ -8,6 +8,7 @@ from .cri import Cri
 from .guest import Guest
 from .pods import Pod
 from .specs import Json
+from .waiting import wait_for
 
 NODE_NAME = "node"
 METRICS_PORT = 9742
@@ -46,6 +47,17 @@ class Node(ABC):
     @abstractmethod
     def describe_pods(self) -> str:
         """The pods' state, for a person to read."""
+
+    def wait_runtime(self) -> None:
+        """containerd listens a little before it serves CRI."""
+        def serving() -> bool:
+            try:
+                self.cri.sandboxes()
+            except OSError:
+                return False
+            return True
+
+        wait_for("containerd to serve CRI", serving)
 
     def available_mib(self) -> int:
         return self.guest.read_counters("/proc/meminfo")["MemAvailable"] >> 10
