@@ -1,0 +1,142 @@
+#include "cgroups/counters.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+
+namespace plimsoll::cgroups {
+namespace {
+
+const std::int64_t kPageSize = ::sysconf(_SC_PAGESIZE);
+
+// No real counter comes near this, and sums of those that stay under it cannot overflow.
+constexpr std::int64_t kLargestCounter = kUnlimited >> 16;
+
+std::string_view take_until(std::string_view& text, char separator) {
+  const std::string_view piece = text.substr(0, text.find(separator));
+  text.remove_prefix(std::min(piece.size() + 1, text.size()));
+  return piece;
+}
+
+std::optional<std::int64_t> value_after(std::string_view line, std::string_view key) {
+  if (line.size() <= key.size() || line[key.size()] != ' ' || !line.starts_with(key)) return std::nullopt;
+  return parse_number(line.substr(key.size()));
+}
+
+// Finds every key in one pass, and stops at the last.
+template <std::size_t N>
+std::optional<std::array<std::int64_t, N>> find_counters(std::string_view text,
+                                                         const std::string_view (&keys)[N]) {
+  std::array<std::int64_t, N> values;
+  values.fill(-1);
+  std::size_t missing = N;
+  while (missing > 0 && !text.empty()) {
+    const std::string_view line = take_until(text, '\n');
+    for (std::size_t i = 0; i < N; ++i) {
+      if (values[i] >= 0) continue;
+      if (const auto value = value_after(line, keys[i]); value && *value >= 0) {
+        values[i] = std::min(*value, kLargestCounter);
+        --missing;
+        break;
+      }
+    }
+  }
+  return missing == 0 ? std::optional(values) : std::nullopt;
+}
+
+}  // namespace
+
+std::optional<MemInfo> parse_meminfo(std::string_view text) {
+  const auto kib = find_counters(text, {"MemTotal:", "MemAvailable:", "AnonPages:", "Shmem:", "Active(file):",
+                                        "SUnreclaim:", "KernelStack:", "PageTables:"});
+  if (!kib) return std::nullopt;
+  const auto [total, available, anonymous, shared, active_file, slab, stacks, page_tables] = *kib;
+  return MemInfo{.total = total << 10,
+                 .available = available << 10,
+                 .anonymous = anonymous << 10,
+                 .shared = shared << 10,
+                 .active_file = active_file << 10,
+                 .kernel = (slab + stacks + page_tables) << 10};
+}
+
+std::optional<ReclaimCounters> parse_vmstat(std::string_view text) {
+  const auto pages = find_counters(text, {"workingset_refault_file", "pgsteal_kswapd", "pgsteal_direct"});
+  if (!pages) return std::nullopt;
+  const auto [refaulted, background, direct] = *pages;
+  return ReclaimCounters{.reclaimed = (background + direct) * kPageSize, .refaulted = refaulted * kPageSize};
+}
+
+std::optional<CpuFreeLists> parse_zoneinfo(std::string_view text) {
+  std::optional<CpuFreeLists> lists;
+  while (!text.empty()) {
+    std::string_view line = take_until(text, '\n');
+    line.remove_prefix(std::min(line.find_first_not_of(' '), line.size()));
+    if (const auto low = value_after(line, "low")) {
+      if (!lists) lists.emplace();
+      lists->resting_size += *low * kPageSize;
+    } else if (const auto count = value_after(line, "count:"); count && lists) {
+      lists->held += *count * kPageSize;
+    }
+  }
+  return lists;
+}
+
+std::optional<MemoryUsage> parse_memory_stat(std::string_view text, std::int64_t current) {
+  const auto values = find_counters(
+      text, {"shmem", "inactive_file", "active_file", "slab_reclaimable", "workingset_refault_file"});
+  if (!values) return std::nullopt;
+  const auto [shared, inactive_file, active_file, slab, refaulted_pages] = *values;
+  return MemoryUsage{.current = current,
+                     .shared = shared,
+                     .active_file = active_file,
+                     .inactive_file = inactive_file,
+                     .reclaimable_slab = slab,
+                     .refaulted = refaulted_pages * kPageSize};
+}
+
+MemoryMeter::MemoryMeter(const Path& cgroup)
+    : current_(File::for_reading(cgroup / "memory.current")),
+      stat_(File::for_reading(cgroup / "memory.stat")) {}
+
+std::optional<MemoryUsage> MemoryMeter::usage() const {
+  std::array<char, 4096> buffer;
+  const auto charged = current();
+  const auto text = stat_.read(buffer);
+  return charged && text ? parse_memory_stat(*text, *charged) : std::nullopt;
+}
+
+std::optional<CpuUsage> parse_cpu_stat(std::string_view text) {
+  const auto values = find_counters(text, {"usage_usec", "nr_periods", "nr_throttled"});
+  if (!values) return std::nullopt;
+  const auto [used, periods, throttled] = *values;
+  return CpuUsage{.used_microseconds = used, .periods = periods, .throttled_periods = throttled};
+}
+
+std::optional<std::int64_t> parse_idle_microseconds(std::string_view text) {
+  constexpr std::string_view kPrefix = "cpu  ";
+  if (!text.starts_with(kPrefix)) return std::nullopt;
+  text.remove_prefix(kPrefix.size());
+  // The columns are user, nice, system, idle and iowait.
+  for (int busy_column = 0; busy_column < 3; ++busy_column) take_until(text, ' ');
+  const auto idle = parse_number(take_until(text, ' '));
+  const auto waiting = parse_number(take_until(text, ' '));
+  if (!idle || !waiting) return std::nullopt;
+  return (*idle + *waiting) * (1'000'000 / ::sysconf(_SC_CLK_TCK));
+}
+
+std::optional<double> parse_stall_percent(std::string_view text) {
+  constexpr std::string_view kPrefix = "some avg10=";
+  if (!text.starts_with(kPrefix)) return std::nullopt;
+  double percent = 0;
+  const auto parsed = std::from_chars(text.data() + kPrefix.size(), text.data() + text.size(), percent);
+  return parsed.ec == std::errc{} ? std::optional(percent) : std::nullopt;
+}
+
+std::optional<std::int64_t> find_counter(std::string_view text, std::string_view key) {
+  const auto values = find_counters(text, {key});
+  return values ? std::optional(values->front()) : std::nullopt;
+}
+
+}  // namespace plimsoll::cgroups

@@ -1,0 +1,13 @@
+#pragma once
+
+// Layouts that the probes and their loader share.
+
+#include <linux/types.h>
+
+// One for each tracked cgroup. Events in a cgroup count towards every tracked ancestor too.
+struct cgroup_record {
+  __u64 reclaims;
+  __u64 oom_kills;
+  // Non-zero where reclaim that finds nothing should wake the guard.
+  __u64 braked;
+};
