@@ -1,0 +1,2 @@
+add_library(eviction STATIC explain.cpp lines.cpp protection.cpp ranking.cpp threshold.cpp trend.cpp victims.cpp)
+target_link_libraries(eviction PUBLIC model)

@@ -1,0 +1,82 @@
+#include "agent/eviction/lines.h"
+
+#include <algorithm>
+
+namespace plimsoll::eviction {
+namespace {
+
+// Kubelet looks every 10 s, and then gives a container at least 2 s.
+constexpr Duration kKubeletReaction = 12s;
+
+// A dip below kubelet's line that ends sooner than this is a passing spike.
+constexpr Duration kSpike = 1s;
+
+}  // namespace
+
+Lines lines_for(const LineSettings& settings, Bytes capacity) {
+  const Bytes kubelet_line = settings.kubelet_line.of(capacity);
+  if (!settings.explicit_line)
+    return {.line = kubelet_line, .floor = settings.floor, .kubelet_line = kubelet_line};
+  const Bytes line = settings.explicit_line->of(capacity);
+  return {.line = line,
+          .is_explicit = true,
+          .floor = std::min(settings.floor, line),
+          .kubelet_line = kubelet_line};
+}
+
+Bytes effective_available(const MemoryReading& reading) {
+  // Thrashing with no growth is a workload larger than the node, which no eviction mends. And the figure
+  // never goes under kubelet's, so a stock node with the same line would evict too.
+  const bool squeezed = reading.thrashing && reading.sustained_growth_per_second.count > 0;
+  return squeezed ? std::min(reading.available, reading.kubelet_available) : reading.available;
+}
+
+std::optional<Shortage> assess(const MemoryReading& reading, const Lines& lines, Time now, LineState& state) {
+  const Bytes available = effective_available(reading);
+  if (available >= lines.line) {
+    state.below_since.reset();
+  } else if (!state.below_since) {
+    state.below_since = now;
+  }
+  const auto shortage = [&](Trigger trigger, Bytes threshold) {
+    return Shortage{reading.signal, trigger, available, threshold, available < reading.available};
+  };
+  if (available < lines.floor) return shortage(Trigger::kFloor, lines.is_explicit ? lines.line : lines.floor);
+  if (!state.below_since) return std::nullopt;
+  if (lines.is_explicit) return shortage(Trigger::kExplicitLine, lines.line);
+  const bool outruns_kubelet = reading.sustained_growth_per_second * seconds_in(kKubeletReaction) > available;
+  if (outruns_kubelet && now - *state.below_since >= kSpike)
+    return shortage(Trigger::kAheadOfKubelet, lines.line);
+  return std::nullopt;
+}
+
+bool margin_lasts(const MemoryReading& reading, const Lines& lines) {
+  // Far longer than a kill takes to stop growth.
+  constexpr Duration kSafety = 100ms;
+  return reading.available - reading.recent_growth_per_second * seconds_in(kSafety) > lines.floor / 2;
+}
+
+Bytes spare_memory(const MemoryReading& reading, const Lines& lines) {
+  // The figure wanders by about this much on a still node.
+  constexpr Bytes kWander = 32_MiB;
+  return (effective_available(reading) - std::max(lines.highest(), lines.kubelet_line) - kWander)
+      .at_least_zero();
+}
+
+Bytes cache_to_reclaim(const MemoryReading& reading, const Lines& lines) {
+  if (lines.kubelet_line.count == 0 || reading.thrashing) return {};
+  const Bytes cushion = std::max(lines.kubelet_line / 2, 128_MiB);
+  if (reading.kubelet_available >= lines.kubelet_line + cushion) return {};
+  const Bytes wanted = lines.kubelet_line + cushion * 2 - reading.kubelet_available;
+  // Where the two figures agree, the memory is really in use.
+  return std::min(wanted, reading.available - reading.kubelet_available).at_least_zero();
+}
+
+bool EvictionCap::reached(Time now) const { return latest_[oldest_] && now - *latest_[oldest_] < period_; }
+
+void EvictionCap::count(Time time) {
+  latest_[oldest_] = time;
+  oldest_ = (oldest_ + 1) % latest_.size();
+}
+
+}  // namespace plimsoll::eviction

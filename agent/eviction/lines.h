@@ -1,0 +1,78 @@
+#pragma once
+
+// Decides whether memory is short enough to act.
+
+#include <optional>
+
+#include "agent/eviction/threshold.h"
+#include "agent/model/snapshot.h"
+
+namespace plimsoll::eviction {
+
+struct LineSettings {
+  // The operator's own line, which is used as given.
+  std::optional<Threshold> explicit_line;
+  // Kubelet's line, which is used only to get ahead of kubelet.
+  Threshold kubelet_line;
+  Bytes floor;
+
+  bool operator==(const LineSettings&) const = default;
+};
+
+// The settings, worked out for one capacity. Zero means off.
+struct Lines {
+  Bytes line;
+  bool is_explicit = false;
+  Bytes floor;
+  Bytes kubelet_line;
+
+  // Above this nothing is ever evicted by us.
+  Bytes highest() const { return std::max(line, floor); }
+};
+Lines lines_for(const LineSettings& settings, Bytes capacity);
+
+enum class Trigger { kExplicitLine, kAheadOfKubelet, kFloor };
+
+struct Shortage {
+  Signal signal = Signal::kMemory;
+  Trigger trigger = Trigger::kExplicitLine;
+  Bytes available;
+  // The line or the floor, whichever was crossed.
+  Bytes threshold;
+  bool thrashing = false;
+};
+
+// What `assess` remembers about one signal.
+struct LineState {
+  std::optional<Time> below_since;
+};
+
+// Cache counts as free, except while growth is squeezing out cache that is in use.
+Bytes effective_available(const MemoryReading& reading);
+
+std::optional<Shortage> assess(const MemoryReading& reading, const Lines& lines, Time now, LineState& state);
+
+// Whether a victim can be left to stop by itself for a little longer.
+bool margin_lasts(const MemoryReading& reading, const Lines& lines);
+
+// What may be handed out without coming near a line, ours or kubelet's.
+Bytes spare_memory(const MemoryReading& reading, const Lines& lines);
+
+// How much cache to drop so that kubelet does not evict on its account; usually none.
+Bytes cache_to_reclaim(const MemoryReading& reading, const Lines& lines);
+
+// At most `limit` evictions in any `period`.
+class EvictionCap {
+ public:
+  EvictionCap(std::size_t limit, Duration period) : period_(period), latest_(limit) {}
+
+  bool reached(Time now) const;
+  void count(Time time);
+
+ private:
+  Duration period_;
+  std::vector<std::optional<Time>> latest_;
+  std::size_t oldest_ = 0;
+};
+
+}  // namespace plimsoll::eviction

@@ -1,0 +1,38 @@
+#pragma once
+
+// Kubelet's syntax for eviction thresholds.
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+
+#include "agent/model/result.h"
+#include "agent/model/units.h"
+
+namespace plimsoll::eviction {
+
+// A quantity, or a share of capacity. Zero means that the threshold is off.
+struct Threshold {
+  Bytes quantity;
+  double share = 0;
+
+  bool operator==(const Threshold&) const = default;
+  Bytes of(Bytes capacity) const { return share > 0 ? capacity * share : quantity; }
+};
+
+// By kubelet's signal name.
+using Thresholds = std::map<std::string, Threshold, std::less<>>;
+
+// "300Mi" or "10%". As in kubelet, "0%" and "100%" switch a threshold off, and "0" is an error.
+Result<Threshold> parse_threshold(std::string_view text);
+
+// As in kubelet's configuration file: {"memory.available": "300Mi"}.
+Result<Thresholds> parse_thresholds(const std::map<std::string, std::string>& by_signal);
+
+// As in kubelet's flag: "memory.available<300Mi,nodefs.available<10%".
+Result<Thresholds> parse_thresholds(std::string_view flag);
+
+std::optional<Threshold> memory_threshold(const Thresholds& thresholds);
+
+}  // namespace plimsoll::eviction

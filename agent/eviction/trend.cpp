@@ -1,0 +1,47 @@
+#include "agent/eviction/trend.h"
+
+#include <algorithm>
+
+namespace plimsoll::eviction {
+
+void Trend::add(Time time, Bytes amount) {
+  if (added_ > 0 && time - back(0).time < spacing_) return;
+  samples_[added_++ % samples_.size()] = {time, amount};
+}
+
+Bytes Trend::rate(const Sample& from, Time time, Bytes amount) {
+  if (time <= from.time) return {};
+  const Bytes per_second = (amount - from.amount) * (1 / seconds_in(time - from.time));
+  return per_second > kNoisePerSecond ? per_second : Bytes{};
+}
+
+Bytes Trend::recent(Time time, Bytes amount) const {
+  if (added_ == 0) return {};
+  const bool newest_is_too_young = time - back(0).time < spacing_ && size() > 1;
+  return rate(back(newest_is_too_young ? 1 : 0), time, amount);
+}
+
+Bytes Trend::sustained(Time time, Bytes amount) const {
+  if (added_ == 0) return {};
+  // Samples are sparse while nothing moves, and those long past would only dilute a new leak.
+  const Duration horizon = spacing_ * samples_.size();
+  std::size_t oldest = std::min<std::size_t>(1, size() - 1);
+  while (oldest + 1 < size() && time - back(oldest + 1).time <= horizon) ++oldest;
+  // The lowest point counts, so that growth after a fall, such as a restart, is still growth.
+  Bytes lowest = amount;
+  for (std::size_t age = 0; age <= oldest; ++age) lowest = std::min(lowest, back(age).amount);
+  return std::min(recent(time, amount), rate({back(oldest).time, lowest}, time, amount));
+}
+
+void ThrashDetector::add(Time time, bool reclaiming, Bytes refaulted) {
+  // Well above the odd refault of a healthy node, and well below what the slowest disk delivers.
+  constexpr Bytes kThrashingPerSecond = 4_MiB;
+  if (last_) {
+    const bool refaulting =
+        refaulted - last_->refaulted >= kThrashingPerSecond * seconds_in(time - last_->time);
+    windows_in_a_row_ = reclaiming && refaulting ? std::min(windows_in_a_row_ + 1, 2) : 0;
+  }
+  last_ = Sample{time, refaulted};
+}
+
+}  // namespace plimsoll::eviction
