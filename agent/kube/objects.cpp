@@ -1,0 +1,227 @@
+#include "agent/kube/objects.h"
+
+#include <nlohmann/json.hpp>
+
+#include "agent/model/quantity.h"
+#include "agent/model/text.h"
+
+namespace plimsoll::kube {
+namespace {
+
+using nlohmann::json;
+
+// The value at the end of `keys`, or null, which reads as an empty list or map.
+const json& at(const json& object, std::initializer_list<const char*> keys) {
+  static const json kNull;
+  const json* current = &object;
+  for (const char* key : keys) {
+    const auto found = current->find(key);
+    if (found == current->end()) return kNull;
+    current = &*found;
+  }
+  return *current;
+}
+
+std::string text_at(const json& object, std::initializer_list<const char*> keys) {
+  const json& value = at(object, keys);
+  return value.is_null() ? "" : value.get<std::string>();
+}
+
+template <class AmountType>
+std::optional<AmountType> amount(const json& value, Result<AmountType> (*parse)(std::string_view)) {
+  if (value.is_null()) return std::nullopt;
+  const auto parsed = parse(value.get<std::string>());
+  return parsed.ok() ? std::optional(*parsed) : std::nullopt;
+}
+
+template <class AmountType>
+Allowance<AmountType> allowance(const json& resources, const char* name,
+                                Result<AmountType> (*parse)(std::string_view)) {
+  auto limit = amount(at(resources, {"limits", name}), parse);
+  // A limit of zero limits nothing.
+  if (limit == AmountType{}) limit.reset();
+  return {amount(at(resources, {"requests", name}), parse), limit};
+}
+
+Resources parse_resources(const json& resources) {
+  return {allowance(resources, "cpu", parse_millicores), allowance(resources, "memory", parse_bytes)};
+}
+
+Container parse_container(const json& spec, Role role, const json& statuses) {
+  Container container{.name = spec.at("name"),
+                      .role = role,
+                      .resources = parse_resources(at(spec, {"resources"})),
+                      .stop_signal = parse_signal(text_at(spec, {"lifecycle", "stopSignal"}))};
+  for (const json& policy : at(spec, {"resizePolicy"})) {
+    if (at(policy, {"restartPolicy"}) != "RestartContainer") continue;
+    (at(policy, {"resourceName"}) == "cpu" ? container.restarts_for_cpu : container.restarts_for_memory) =
+        true;
+  }
+  for (const json& status : statuses) {
+    if (at(status, {"name"}) == container.name && status.contains("resources")) {
+      container.reported = parse_resources(status["resources"]);
+    }
+  }
+  return container;
+}
+
+ResizeProgress parse_resize_progress(const json& status, std::int64_t generation) {
+  using Stage = ResizeProgress::Stage;
+  const auto is_current = [generation](const json& owner) {
+    return owner.value("observedGeneration", generation) >= generation;
+  };
+  ResizeProgress progress;
+  if (status.is_object() && !is_current(status))
+    progress = {Stage::kInProgress, "kubelet has not seen the change"};
+  for (const json& condition : at(status, {"conditions"})) {
+    const json& type = at(condition, {"type"});
+    if (at(condition, {"status"}) != "True" || (type != "PodResizePending" && type != "PodResizeInProgress"))
+      continue;
+    progress = {Stage::kInProgress, text_at(condition, {"message"})};
+    if (type == "PodResizePending" && is_current(condition)) {
+      progress.stage = at(condition, {"reason"}) == "Infeasible" ? Stage::kInfeasible : Stage::kDeferred;
+      break;
+    }
+  }
+  return progress;
+}
+
+std::string parse_workload(const json& metadata) {
+  for (const json& owner : at(metadata, {"ownerReferences"})) {
+    if (at(owner, {"controller"}) != true) continue;
+    const std::string name = owner.at("name");
+    const std::string hash = "-" + text_at(metadata, {"labels", "pod-template-hash"});
+    if (owner.at("kind") == "ReplicaSet" && name.ends_with(hash))
+      return "Deployment/" + name.substr(0, name.size() - hash.size());
+    return fmt::format("{}/{}", text_at(owner, {"kind"}), name);
+  }
+  return "";
+}
+
+json disruption_condition(const std::string& message, WallTime time) {
+  // Job failure policies and dashboards know this reason for a node-pressure eviction.
+  return {{"type", "DisruptionTarget"},
+          {"status", "True"},
+          {"reason", "TerminationByKubelet"},
+          {"message", message},
+          {"lastTransitionTime", to_text(time)}};
+}
+
+}  // namespace
+
+Pod parse_pod(const json& object) {
+  const json& metadata = object.at("metadata");
+  const json& spec = object.at("spec");
+  const json& status = at(object, {"status"});
+  const json& phase = at(status, {"phase"});
+  const std::string mirrored_uid = text_at(metadata, {"annotations", "kubernetes.io/config.mirror"});
+  // Anyone can write the annotation, but only kubelet can make the node a pod's owner.
+  const std::string workload = parse_workload(metadata);
+  const bool is_mirror = !mirrored_uid.empty() && workload.starts_with("Node/");
+
+  Pod pod{.uid = is_mirror ? mirrored_uid : text_at(metadata, {"uid"}),
+          .namespace_name = text_at(metadata, {"namespace"}),
+          .name = metadata.at("name"),
+          .workload = workload,
+          .priority = spec.value("priority", 0),
+          .is_static = !mirrored_uid.empty(),
+          .restarts_always = spec.value("restartPolicy", "Always") == "Always",
+          .annotations = parse_annotations(object),
+          .pod_level = parse_resources(at(spec, {"resources"})),
+          .cpu_overhead = amount(at(spec, {"overhead", "cpu"}), parse_millicores).value_or(Millicores{}),
+          .memory_overhead = amount(at(spec, {"overhead", "memory"}), parse_bytes).value_or(Bytes{}),
+          .generation = metadata.value("generation", std::int64_t{0}),
+          .finished = phase == "Failed" || phase == "Succeeded",
+          .marked_evicted = phase == "Failed" && at(status, {"reason"}) == "Evicted"};
+  for (const json& container : at(spec, {"initContainers"})) {
+    const Role role = at(container, {"restartPolicy"}) == "Always" ? Role::kSidecar : Role::kInit;
+    pod.containers.push_back(parse_container(container, role, at(status, {"initContainerStatuses"})));
+  }
+  for (const json& container : at(spec, {"containers"})) {
+    pod.containers.push_back(parse_container(container, Role::kMain, at(status, {"containerStatuses"})));
+  }
+  pod.qos = derive_qos(pod);
+  for (const Qos qos : {Qos::kBestEffort, Qos::kBurstable, Qos::kGuaranteed}) {
+    if (text_at(status, {"qosClass"}) == name_of(qos)) pod.qos = qos;
+  }
+  pod.resize = parse_resize_progress(status, pod.generation);
+  return pod;
+}
+
+Node parse_node(const json& object) {
+  return {.uid = text_at(object, {"metadata", "uid"}),
+          .allocatable_cpu = amount(at(object, {"status", "allocatable", "cpu"}), parse_millicores),
+          .allocatable_memory = amount(at(object, {"status", "allocatable", "memory"}), parse_bytes)};
+}
+
+Annotations parse_annotations(const json& object) {
+  Annotations ours;
+  for (const auto& entry : at(object, {"metadata", "annotations"}).items()) {
+    if (entry.key().starts_with(annotation::kPrefix))
+      ours[entry.key()] = entry.value().get<std::string>().substr(0, 100);
+  }
+  return ours;
+}
+
+std::string resize_patch(const Pod& pod, const ResourcesByContainer& to) {
+  json patch = {{"metadata", {{"uid", pod.uid}}}};
+  for (const Container& container : pod.containers) {
+    if (!to.contains(container.name)) continue;
+    const Resources changed = to.at(container.name).changed_from(container.resources);
+    json entry = {{"name", container.name}};
+    for_each_resource([&](const char* name, auto resource) {
+      const auto& [request, limit] = changed.*resource;
+      if (request) entry["resources"]["requests"][name] = to_quantity(*request);
+      if (limit) entry["resources"]["limits"][name] = to_quantity(*limit);
+    });
+    patch["spec"][container.role == Role::kMain ? "containers" : "initContainers"].push_back(entry);
+  }
+  // Without this, a merge may move the containers that the patch names to the front, which is refused.
+  for (const Container& container : pod.containers) {
+    const std::string list = container.role == Role::kMain ? "containers" : "initContainers";
+    if (at(patch, {"spec"}).contains(list))
+      patch["spec"]["$setElementOrder/" + list].push_back({{"name", container.name}});
+  }
+  return patch.dump();
+}
+
+std::string disruption_patch(const std::string& uid, const std::string& message, WallTime time) {
+  json patch;
+  patch["metadata"]["uid"] = uid;
+  patch["status"]["conditions"].push_back(disruption_condition(message, time));
+  return patch.dump();
+}
+
+std::string evicted_patch(const std::string& uid, const std::string& message, WallTime time) {
+  json patch = json::parse(disruption_patch(uid, message, time));
+  // A changed annotation makes kubelet sync the pod at once, and so adopt the phase before it restarts
+  // anything.
+  patch["metadata"]["annotations"][annotation::kEvicted] = to_text(WallClock::now());
+  patch["status"].update({{"phase", "Failed"}, {"reason", "Evicted"}, {"message", message}});
+  return patch.dump();
+}
+
+std::string event_object(const Event& event, const std::string& node_name) {
+  const bool about_node = event.pod_name.empty();
+  const std::string& name = about_node ? node_name : event.pod_name;
+  json subject = {
+      {"apiVersion", "v1"}, {"kind", about_node ? "Node" : "Pod"}, {"name", name}, {"uid", event.uid}};
+  if (!about_node) subject["namespace"] = event.namespace_name;
+  // The name is the same on every retry, so that an event is never stored twice.
+  const std::string stem = name.substr(0, name.find_last_not_of(".-", 200) + 1);
+  const json object = {
+      {"metadata", {{"name", fmt::format("{}.{:x}", stem, event.time.time_since_epoch().count())}}},
+      {"involvedObject", subject},
+      {"type", event.warning ? "Warning" : "Normal"},
+      {"reason", event.reason},
+      {"message", event.message.substr(0, 1024)},
+      {"source", {{"component", "plimsoll"}, {"host", node_name}}},
+      {"reportingComponent", "plimsoll"},
+      {"reportingInstance", node_name},
+      {"firstTimestamp", to_text(event.time)},
+      {"lastTimestamp", to_text(event.time)},
+      {"count", 1}};
+  return object.dump(-1, ' ', false, json::error_handler_t::replace);
+}
+
+}  // namespace plimsoll::kube

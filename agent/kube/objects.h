@@ -1,0 +1,46 @@
+#pragma once
+
+// Kubernetes objects, from JSON to our own values and back to patches. The parsers throw a JSON error for an
+// object of the wrong shape.
+
+#include <nlohmann/json_fwd.hpp>
+#include <optional>
+#include <string>
+
+#include "agent/model/pod.h"
+
+namespace plimsoll::kube {
+
+struct Node {
+  std::string uid;
+  std::optional<Millicores> allocatable_cpu;
+  std::optional<Bytes> allocatable_memory;
+
+  bool operator==(const Node&) const = default;
+};
+
+struct Event {
+  // Both empty for an event about the node.
+  std::string namespace_name;
+  std::string pod_name;
+  std::string uid;
+  bool warning = false;
+  std::string reason;
+  std::string message;
+  WallTime time = WallClock::now();
+};
+
+Pod parse_pod(const nlohmann::json& object);
+Node parse_node(const nlohmann::json& object);
+
+// Those of the object's annotations that are ours.
+Annotations parse_annotations(const nlohmann::json& object);
+
+// Each patch names the pod's UID, so that it fails on a later pod of the same name.
+std::string resize_patch(const Pod& pod, const ResourcesByContainer& to);
+std::string disruption_patch(const std::string& uid, const std::string& message, WallTime time);
+std::string evicted_patch(const std::string& uid, const std::string& message, WallTime time);
+
+std::string event_object(const Event& event, const std::string& node_name);
+
+}  // namespace plimsoll::kube

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <functional>
+#include <nlohmann/json_fwd.hpp>
+#include <stop_token>
+#include <string>
+
+#include "agent/kube/http.h"
+
+namespace plimsoll::kube {
+
+// What a watch tells its owner, on the watching thread. The functions that take an object may throw a JSON
+// error, which counts as a failed request.
+struct WatchHandler {
+  // A listing begins, yields its objects and, if it is complete, replaces all that was known.
+  std::function<void()> list_started;
+  std::function<void(const nlohmann::json&)> listed;
+  std::function<void()> list_finished;
+  std::function<void(const nlohmann::json&, bool deleted)> changed;
+  std::function<void(const Status&)> health;
+};
+
+// Lists and then watches the objects at `path` that `field_selector` picks, by client-go's rules, until
+// `stop`.
+void list_and_watch(Http& http, const std::string& path, const std::string& field_selector,
+                    const WatchHandler& handler, const std::stop_token& stop);
+
+}  // namespace plimsoll::kube
