@@ -1,0 +1,59 @@
+cmake_minimum_required(VERSION 3.25)
+project(plimsoll VERSION 0.1.0 LANGUAGES CXX)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+# CRI has a field named `linux`, which the GNU dialects define as a macro.
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+add_compile_options(-Wall -Wextra -Wconversion -Wno-sign-conversion -Wshadow -Wno-missing-field-initializers
+                    -fstack-protector-strong)
+# Symbols are bound at start-up, so that no emergency waits for the dynamic linker.
+add_link_options(-Wl,--as-needed,-z,relro,-z,now)
+include_directories(${PROJECT_SOURCE_DIR})
+include_directories(SYSTEM ${PROJECT_BINARY_DIR}/generated)
+add_compile_definitions(PLIMSOLL_VERSION="${PROJECT_VERSION}")
+
+find_package(PkgConfig REQUIRED)
+find_package(Threads REQUIRED)
+find_package(absl REQUIRED)
+find_package(fmt REQUIRED)
+find_package(spdlog REQUIRED)
+find_package(yaml-cpp REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(CLI11 REQUIRED)
+foreach(package libbpf libcgroup libcurl libsystemd grpc++ protobuf cpp-httplib prometheus-cpp-core)
+  pkg_check_modules(${package} REQUIRED IMPORTED_TARGET ${package})
+endforeach()
+find_program(PROTOC protoc REQUIRED)
+find_program(GRPC_PLUGIN grpc_cpp_plugin REQUIRED)
+
+# Builds the messages and stubs of NAME.proto, in the current folder, as the library TARGET.
+function(add_proto_library target name)
+  file(RELATIVE_PATH folder ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR})
+  set(out ${PROJECT_BINARY_DIR}/generated)
+  set(stem ${out}/${folder}/${name})
+  file(MAKE_DIRECTORY ${out})
+  add_custom_command(
+    OUTPUT ${stem}.pb.cc ${stem}.pb.h ${stem}.grpc.pb.cc ${stem}.grpc.pb.h
+    COMMAND ${PROTOC} -I ${PROJECT_SOURCE_DIR} --cpp_out=${out} --grpc_out=${out}
+            --plugin=protoc-gen-grpc=${GRPC_PLUGIN} ${CMAKE_CURRENT_SOURCE_DIR}/${name}.proto
+    DEPENDS ${name}.proto)
+  add_library(${target} STATIC ${stem}.pb.cc ${stem}.grpc.pb.cc)
+  target_compile_options(${target} PRIVATE -w)
+  target_link_libraries(${target} PUBLIC PkgConfig::grpc++ PkgConfig::protobuf)
+endfunction()
+
+add_subdirectory(cgroups)
+add_subdirectory(cri)
+add_subdirectory(ebpf)
+foreach(folder model eviction resize kube api daemon cli)
+  add_subdirectory(agent/${folder})
+endforeach()
+
+include(CTest)
+if(BUILD_TESTING)
+  add_subdirectory(tests/unit)
+  add_subdirectory(tests/lab)
+endif()

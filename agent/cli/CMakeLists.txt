@@ -1,0 +1,5 @@
+add_library(cli STATIC connection.cpp render.cpp resize_options.cpp table.cpp)
+target_link_libraries(cli PUBLIC api model PRIVATE kube)
+
+add_executable(plimsoll main.cpp)
+target_link_libraries(plimsoll PRIVATE cli CLI11::CLI11)

@@ -1,0 +1,159 @@
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <CLI/CLI.hpp>
+#include <thread>
+
+#include "agent/api/socket.h"
+#include "agent/cli/connection.h"
+#include "agent/cli/render.h"
+#include "agent/cli/resize_options.h"
+#include "agent/model/quantity.h"
+#include "agent/model/text.h"
+
+namespace plimsoll::cli {
+namespace {
+
+enum ExitCode { kOk = 0, kFailed = 1, kUsage = 2, kPending = 3 };
+
+struct Options {
+  std::string socket = api::kDefaultSocket;
+  std::string output = "table";
+  bool once = false;
+  std::string interval = "1s";
+  ResizeOptions resize;
+
+  bool json() const { return output == "json"; }
+};
+
+ExitCode fail(const Status& status, ExitCode code) {
+  fmt::print(stderr, "plimsoll: {}\n", message_of(status));
+  return code;
+}
+
+template <class Reply>
+ExitCode show(const Result<Reply>& reply, const Options& options, std::string (*render)(const Reply&)) {
+  if (!reply.ok()) return fail(reply.status(), kFailed);
+  fmt::print("{}", options.json() ? render_json(*reply) : render(*reply));
+  return kOk;
+}
+
+ExitCode top(const Options& options) {
+  const auto interval = parse_duration(options.interval);
+  if (!interval.ok()) return fail(within("--interval", interval.status()), kUsage);
+  if (*interval < 100ms)
+    return fail(invalid("--interval: expected at least 100ms, not {}", in_quotes(options.interval)), kUsage);
+  const Connection daemon(options.socket);
+  for (;; std::this_thread::sleep_for(*interval)) {
+    const auto reply = daemon.pods();
+    if (!reply.ok()) return fail(reply.status(), kFailed);
+    winsize screen{};
+    if (options.json()) {
+      fmt::print("{}", render_json(*reply, /*one_line=*/!options.once));
+    } else if (!options.once && ::ioctl(STDOUT_FILENO, TIOCGWINSZ, &screen) == 0 && screen.ws_row > 0) {
+      const int other_lines = reply->signals_size() + 4;
+      fmt::print("\x1b[H\x1b[J{}", render_top(*reply, std::max(screen.ws_row - other_lines, 1)));
+    } else {
+      fmt::print("{}{}", render_top(*reply, reply->pods_size()), options.once ? "" : "\n");
+    }
+    if (std::fflush(stdout) != 0 || options.once) return kOk;
+  }
+}
+
+ExitCode resize(const Options& options) {
+  const auto request = to_request(options.resize);
+  if (!request.ok()) return fail(request.status(), kUsage);
+  const auto reply = Connection(options.socket).resize(*request);
+  if (show(reply, options, render_resize) != kOk) return kFailed;
+  return reply->outcome() == "pending" ? kPending : reply->reason().empty() ? kOk : kFailed;
+}
+
+void add_resize_options(CLI::App& command, ResizeOptions& options) {
+  command.add_option("pod", options.pod, "The pod, which must run on this node.")
+      ->type_name("NAMESPACE/POD")
+      ->required();
+  command
+      .add_option("-c,--container", options.containers,
+                  "The container, if the pod has several. May be repeated.")
+      ->type_name("NAME")
+      ->allow_extra_args(false);
+  auto* requests =
+      command.add_option("--requests", options.requests, "New requests.")->type_name("cpu=...,memory=...");
+  auto* limits =
+      command.add_option("--limits", options.limits, "New limits.")->type_name("cpu=...,memory=...");
+  command
+      .add_option("--from-vpa", options.vpa_file,
+                  "Apply the output of `kubectl get vpa -o yaml`; - is standard input.")
+      ->type_name("FILE")
+      ->excludes(requests, limits);
+  command.add_flag("--dry-run", options.dry_run, "Check it and print the plan, but change nothing.");
+  command.add_flag("--allow-restart", options.allow_restart,
+                   "Go ahead where the container's resizePolicy restarts it.");
+}
+
+int run(int argc, const char* const* argv) {
+  Options options;
+  ExitCode exit_code = kOk;
+  CLI::App app("Shows and steers the Plimsoll daemon on this node.", "plimsoll");
+  app.set_version_flag("--version", PLIMSOLL_VERSION);
+  const auto add_common_options = [&options](CLI::App& to) {
+    to.add_option("--socket", options.socket, "The daemon's socket.")
+        ->type_name("FILE")
+        ->capture_default_str();
+    to.add_option("-o,--output", options.output, "How to print the reply.")
+        ->type_name("FORMAT")
+        ->check(CLI::IsMember({"table", "json"}));
+  };
+  const auto add_command = [&](const char* name, const char* description, const char* examples,
+                               const std::function<ExitCode()>& action) {
+    CLI::App* command = app.add_subcommand(name, description)->footer(fmt::format("Examples:\n{}", examples));
+    add_common_options(*command);
+    return command->callback([&exit_code, action] { exit_code = action(); });
+  };
+  add_common_options(app);
+  app.require_subcommand(0, 1);
+
+  add_command("status", "Memory against its lines, health, brakes and the latest decisions.",
+              "  plimsoll status\n  plimsoll status -o json | jq .decisions",
+              [&] { return show(Connection(options.socket).status(), options, render_status); });
+  CLI::App* top_command =
+      add_command("top", "Each pod's memory and growth, live.",
+                  "  plimsoll top\n  plimsoll top --once -o json", [&] { return top(options); });
+  top_command->add_flag("--once", options.once, "Print once and exit.");
+  top_command->add_option("--interval", options.interval, "Time between updates.")
+      ->type_name("DURATION")
+      ->capture_default_str();
+  add_command("rank", "Who would be evicted next, and why.",
+              "  plimsoll rank\n  plimsoll rank -o json | jq -r '.pods[0].pod'",
+              [&] { return show(Connection(options.socket).pods(), options, render_rank); });
+  add_resize_options(
+      *add_command("resize", "Change a running pod's CPU and memory in place.",
+                   "  plimsoll resize shop/web-0 --requests cpu=500m,memory=256Mi --limits memory=512Mi\n"
+                   "  plimsoll resize shop/web-0 -c proxy --limits cpu=1 --dry-run\n"
+                   "  kubectl get vpa -n shop -o yaml | plimsoll resize shop/web-0 --from-vpa -",
+                   [&] { return resize(options); }),
+      options.resize);
+  add_command("pause", "Keep deciding and recording, but evict and resize nothing. Outlasts a restart.",
+              "  plimsoll pause",
+              [&] { return show(Connection(options.socket).set_paused(true), options, render_mode); });
+  add_command("resume", "End a pause.", "  plimsoll resume",
+              [&] { return show(Connection(options.socket).set_paused(false), options, render_mode); });
+  app.footer(
+      "Examples:\n  plimsoll status\n  plimsoll rank\n  plimsoll resize shop/web-0 --limits memory=512Mi\n\n"
+      "Exit codes: 0 done, 1 refused or failed, 2 bad usage, 3 a resize is still pending.");
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& request) {
+    return app.exit(request);
+  } catch (const CLI::ParseError& error) {
+    return fail(invalid("{}; see --help", printable(error.what())), kUsage);
+  }
+  if (!app.get_subcommands().empty()) return exit_code;
+  fmt::print(stderr, "{}", app.help());
+  return kUsage;
+}
+
+}  // namespace
+}  // namespace plimsoll::cli
+
+int main(int argc, char** argv) { return plimsoll::cli::run(argc, argv); }

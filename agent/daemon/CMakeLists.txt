@@ -1,0 +1,38 @@
+add_library(
+  daemon STATIC
+  base/recorder.cpp
+  base/settings.cpp
+  base/store.cpp
+  base/worker.cpp
+  discovery/cluster_view.cpp
+  discovery/directory.cpp
+  discovery/kubelet_view.cpp
+  discovery/runtime_view.cpp
+  discovery/sandbox_pod.cpp
+  evict/bookkeeper.cpp
+  evict/reclaimer.cpp
+  guard/evictor.cpp
+  guard/guard.cpp
+  guard/guard_thread.cpp
+  guard/lifter.cpp
+  guard/memory_sensor.cpp
+  guard/pace.cpp
+  guard/realtime.cpp
+  guard/warden.cpp
+  resize/actuator.cpp
+  resize/brake_keeper.cpp
+  resize/cpu_reliever.cpp
+  resize/execution.cpp
+  resize/ledger.cpp
+  resize/peak_tracker.cpp
+  resize/pipeline.cpp
+  serve/metrics.cpp
+  serve/resize_request.cpp
+  serve/service.cpp
+  serve/views.cpp
+  daemon.cpp)
+target_link_libraries(daemon PUBLIC api cgroups cri ebpf kube spdlog::spdlog Threads::Threads
+                             PRIVATE CLI11::CLI11 PkgConfig::cpp-httplib PkgConfig::prometheus-cpp-core)
+
+add_executable(plimsolld logging.cpp main.cpp)
+target_link_libraries(plimsolld PRIVATE daemon)

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <deque>
+#include <map>
+#include <string>
+#include <string_view>
+
+#include "agent/daemon/base/worker.h"
+#include "agent/kube/cluster.h"
+
+namespace plimsoll::daemon {
+
+// A kind of decision, and the Kubernetes Event that goes with it, if any.
+struct Kind {
+  std::string_view name;
+  std::string_view event_reason;
+  bool warning = false;
+};
+
+namespace kind {
+inline constexpr Kind kEvict{"evict", "Evicted", true};
+inline constexpr Kind kWouldEvict{"would-evict", "", true};
+inline constexpr Kind kNoCure{"no-cure", "EvictionCannotHelp", true};
+inline constexpr Kind kCapped{"capped", "EvictionCapReached", true};
+inline constexpr Kind kReclaim{"reclaim", ""};
+inline constexpr Kind kResize{"resize", "Resized"};
+inline constexpr Kind kWouldResize{"would-resize", ""};
+inline constexpr Kind kResizeRefused{"resize-refused", "ResizeRefused", true};
+inline constexpr Kind kResizePending{"resize-pending", "ResizePending", true};
+inline constexpr Kind kRescue{"rescue", "Rescued"};
+inline constexpr Kind kRescueRefused{"rescue-refused", "RescueRefused", true};
+inline constexpr Kind kCpuRelief{"cpu-relief", "CpuRelief"};
+}  // namespace kind
+
+struct Record {
+  WallTime time;
+  std::string_view kind;
+  std::string pod;
+  std::string message;
+};
+
+// Where every decision goes: the log, `plimsoll status`, the counters and the cluster's Events.
+class Recorder {
+ public:
+  // With no cluster there are no Events.
+  Recorder(kube::Cluster* cluster, std::function<std::string()> node_uid);
+
+  // With no pod, the record is about the node. It never waits for the API server.
+  void record(const Kind& kind, const Pod* pod, const std::string& message, WallTime time = WallClock::now());
+  // Only the Event. One with the same time is stored once, however often it is sent.
+  void announce(const Kind& kind, const Pod* pod, const std::string& message, WallTime time);
+
+  // The latest, oldest first.
+  std::deque<Record> recent() const { return recent_.get(); }
+  std::uint64_t count(const Kind& kind) const;
+
+ private:
+  Duration post_events();
+
+  kube::Cluster* const cluster_;
+  const std::function<std::string()> node_uid_;
+  Shared<std::deque<Record>> recent_;
+  Shared<std::map<std::string_view, std::uint64_t>> counts_;
+  Shared<std::deque<kube::Event>> unsent_;
+  int refusals_in_a_row_ = 0;
+  Worker poster_;
+};
+
+}  // namespace plimsoll::daemon

@@ -1,0 +1,156 @@
+#include "agent/daemon/base/store.h"
+
+#include <fcntl.h>
+#include <spdlog/spdlog.h>
+#include <unistd.h>
+
+#include <nlohmann/json.hpp>
+
+#include "cgroups/file.h"
+
+namespace nlohmann {
+
+template <class Value>
+struct adl_serializer<std::optional<Value>> {
+  static void to_json(json& out, const std::optional<Value>& value) { out = value ? json(*value) : json(); }
+  static void from_json(const json& in, std::optional<Value>& value) {
+    value = in.is_null() ? std::nullopt : std::optional(in.get<Value>());
+  }
+};
+
+template <class Unit>
+struct adl_serializer<plimsoll::Amount<Unit>> {
+  static void to_json(json& out, plimsoll::Amount<Unit> amount) { out = amount.count; }
+  static void from_json(const json& in, plimsoll::Amount<Unit>& amount) { in.get_to(amount.count); }
+};
+
+template <>
+struct adl_serializer<plimsoll::WallTime> {
+  using Milliseconds = std::chrono::milliseconds;
+  static void to_json(json& out, plimsoll::WallTime time) { out = time.time_since_epoch() / Milliseconds(1); }
+  static void from_json(const json& in, plimsoll::WallTime& time) {
+    time = plimsoll::WallTime(Milliseconds(in.get<std::int64_t>()));
+  }
+};
+
+}  // namespace nlohmann
+
+// These names are the file format. A field that a file lacks keeps its default, so fields can be added
+// freely.
+#define STORED NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT
+
+namespace plimsoll {
+NLOHMANN_JSON_SERIALIZE_ENUM(Qos, {{Qos::kGuaranteed, "Guaranteed"},
+                                   {Qos::kBurstable, "Burstable"},
+                                   {Qos::kBestEffort, "BestEffort"}})
+NLOHMANN_JSON_SERIALIZE_ENUM(Role,
+                             {{Role::kMain, "main"}, {Role::kSidecar, "sidecar"}, {Role::kInit, "init"}})
+NLOHMANN_JSON_SERIALIZE_ENUM(Owner, {{Owner::kKubelet, "kubelet"}, {Owner::kRuntime, "runtime"}})
+STORED(Allowance<Bytes>, request, limit)
+STORED(Allowance<Millicores>, request, limit)
+STORED(Resources, cpu, memory)
+STORED(Container, name, role, resources, restarts_for_cpu, restarts_for_memory, stop_signal)
+STORED(Pod, uid, namespace_name, name, workload, owner, qos, priority, is_static, restarts_always,
+       annotations, containers, pod_level, cpu_overhead, memory_overhead, finished)
+}  // namespace plimsoll
+
+namespace plimsoll::kube {
+STORED(Node, uid, allocatable_cpu, allocatable_memory)
+}
+
+namespace plimsoll::resize {
+NLOHMANN_JSON_SERIALIZE_ENUM(Cause, {{Cause::kManual, "manual"},
+                                     {Cause::kRecommendation, "recommendation"},
+                                     {Cause::kRescue, "rescue"},
+                                     {Cause::kCpuRelief, "cpu-relief"}})
+STORED(History, original, resting, latest)
+STORED(Plan, from, to, restarts)
+}  // namespace plimsoll::resize
+
+namespace plimsoll::daemon {
+
+STORED(KnownPods, by_uid, node)
+STORED(EvictionIntent, namespace_name, name, owner, message, time)
+STORED(EvictionIntents, by_uid, recent)
+STORED(Admission, from, ceiling, record_first, refusal)
+STORED(ResizeIntent, cause, plan, record_first, applied, histories_before, problem)
+STORED(ResizeAccount, histories, admissions, intent)
+STORED(ResizeAccounts, by_uid)
+STORED(Switches, paused)
+
+namespace {
+
+using cgroups::File;
+using cgroups::Path;
+using nlohmann::json;
+
+constexpr std::size_t kLargestFile = 64 << 20;
+
+Status replace_file(const Path& path, const std::string& text) {
+  if (const auto present = cgroups::read_file(path, kLargestFile); present.ok() && *present == text)
+    return absl::OkStatus();
+  const Path draft = path.string() + ".new";
+  const File file(::open(draft.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600));
+  // A short write sets no errno.
+  if (file) errno = ENOSPC;
+  const bool stored = file && file.write(text) && ::fsync(file.descriptor()) == 0 &&
+                      ::rename(draft.c_str(), path.c_str()) == 0 &&
+                      ::fsync(File::for_reading(path.parent_path()).descriptor()) == 0;
+  return stored ? absl::OkStatus() : cgroups::errno_status("cannot write " + path.string());
+}
+
+template <class State>
+std::string encode(const State& state) {
+  return json(state).dump(-1, ' ', false, json::error_handler_t::replace);
+}
+
+// Pod by pod, because the tree of a whole node's pods would double the daemon's memory.
+std::string encode(const KnownPods& known) {
+  std::string pods;
+  for (const auto& [uid, pod] : known.by_uid)
+    pods += fmt::format("{}{}:{}", pods.empty() ? "" : ",", encode(uid), encode(pod));
+  return fmt::format(R"({{"by_uid":{{{}}},"node":{}}})", pods, encode(known.node));
+}
+
+}  // namespace
+
+template <class State>
+State Store::load() const {
+  const Path path = directory_ / State::kFile;
+  const auto text = cgroups::read_file(path, kLargestFile);
+  if (absl::IsNotFound(text.status())) return {};
+  std::string problem = message_of(text.status());
+  try {
+    if (text.ok()) {
+      const json file = json::parse(*text);
+      if (file.at("version") == kFormatVersion) return file.at("state").get<State>();
+      problem = fmt::format("its format is version {}, and this release reads version {}",
+                            file["version"].dump(), kFormatVersion);
+    }
+  } catch (const json::exception& error) {
+    problem = error.what();
+  }
+  const Path aside = fmt::format("{}.unread-{}", path.string(), WallClock::now().time_since_epoch() / 1s);
+  ::rename(path.c_str(), aside.c_str());
+  spdlog::error("cannot use {}, which is kept as {}: {}", path.string(), aside.filename().string(), problem);
+  return {};
+}
+
+template <class State>
+Status Store::save(const State& state) const {
+  Status status = replace_file(directory_ / State::kFile, fmt::format("{{\"version\":{},\"state\":{}}}\n",
+                                                                      kFormatVersion, encode(state)));
+  if (!status.ok()) spdlog::error("{}", message_of(status));
+  return status;
+}
+
+template KnownPods Store::load() const;
+template EvictionIntents Store::load() const;
+template ResizeAccounts Store::load() const;
+template Switches Store::load() const;
+template Status Store::save(const KnownPods&) const;
+template Status Store::save(const EvictionIntents&) const;
+template Status Store::save(const ResizeAccounts&) const;
+template Status Store::save(const Switches&) const;
+
+}  // namespace plimsoll::daemon

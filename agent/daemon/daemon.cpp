@@ -1,0 +1,139 @@
+#include "agent/daemon/daemon.h"
+
+#include <absl/strings/ascii.h>
+#include <spdlog/spdlog.h>
+
+#include <cstdlib>
+
+#include "agent/model/quantity.h"
+#include "cgroups/brake.h"
+
+namespace plimsoll::daemon {
+namespace {
+
+bool exists(const char* path) {
+  std::error_code unreadable;
+  return std::filesystem::exists(path, unreadable);
+}
+
+std::string find_node_name(const Settings& settings, const kube::KubeletConfig& kubelet) {
+  if (!settings.node_name.empty()) return settings.node_name;
+  if (const char* name = std::getenv("NODE_NAME"); name != nullptr && *name != '\0') return name;
+  if (!kubelet.node_name.empty()) return kubelet.node_name;
+  const std::string host = cgroups::read_file("/proc/sys/kernel/hostname").value_or("");
+  return absl::AsciiStrToLower(absl::StripAsciiWhitespace(host));
+}
+
+std::string find_runtime(const Settings& settings, const kube::KubeletConfig& kubelet) {
+  if (!settings.runtime_endpoint.empty()) return settings.runtime_endpoint;
+  if (kubelet.runtime_endpoint.starts_with('/')) return "unix://" + kubelet.runtime_endpoint;
+  if (kubelet.runtime_endpoint.starts_with("unix://")) return kubelet.runtime_endpoint;
+  constexpr std::array kSockets = {"/run/containerd/containerd.sock", "/run/crio/crio.sock",
+                                   "/run/k3s/containerd/containerd.sock"};
+  const auto* found = std::ranges::find_if(kSockets, exists);
+  return fmt::format("unix://{}", found != kSockets.end() ? *found : kSockets.front());
+}
+
+Result<std::unique_ptr<ebpf::Probes>> load_probes(const Settings& settings) {
+  if (!settings.ebpf) return absl::CancelledError("switched off by the ebpf setting");
+  auto probes = ebpf::Probes::load();
+  if (!probes.ok()) spdlog::warn("a timer covers for the probes: {}", message_of(probes.status()));
+  return probes;
+}
+
+}  // namespace
+
+Result<std::optional<kube::Credentials>> find_credentials(const Settings& settings) {
+  constexpr const char* kUsualKubeconfig = "/etc/plimsoll/kubeconfig";
+  if (!settings.kubeconfig.empty()) return kube::load_kubeconfig(settings.kubeconfig);
+  if (auto credentials = kube::in_cluster_credentials()) return credentials;
+  if (exists(kUsualKubeconfig)) return kube::load_kubeconfig(kUsualKubeconfig);
+  return std::nullopt;
+}
+
+Daemon::Daemon(const Settings& given, std::optional<kube::Credentials> credentials,
+               const Warden& started_warden)
+    : settings(given),
+      warden(started_warden),
+      probes(load_probes(settings)),
+      node_name(find_node_name(settings, kubelet.state().config)),
+      runtime_endpoint(find_runtime(settings, kubelet.state().config)),
+      cluster(credentials ? std::make_unique<kube::Cluster>(std::move(*credentials), node_name) : nullptr) {
+  spdlog::info("plimsolld {} on node {}; runtime {}; API server {}; eBPF {}{}", PLIMSOLL_VERSION, node_name,
+               runtime_endpoint, cluster ? cluster->server() : "none", probes.ok() ? "loaded" : "off",
+               mode.dry_run  ? "; dry run"
+               : mode.paused ? "; paused"
+                             : "");
+  if (!cluster && kubelet.state().present) {
+    spdlog::warn(
+        "kubelet runs here and there are no credentials, so no priority is known and no pod is evicted; give "
+        "--kubeconfig");
+  }
+  for (const auto& [signal, threshold] : settings.eviction_hard) {
+    if (signal != name_of(Signal::kMemory))
+      spdlog::warn("eviction-hard: {} is left to kubelet; only memory.available is acted on", signal);
+  }
+  // In case an earlier daemon and its warden were killed together.
+  if (const int released = cgroups::release_all_brakes(cgroups::kMountPoint); released > 0) {
+    spdlog::warn("released {} brakes that an earlier run left on", released);
+  }
+
+  guard.start(settings, mode, warden, loaded_probes(), [this](const Report& report) { handle(report); });
+  directory.start([this](const TablePointer& table) {
+    guard.send(table);
+    bookkeeper.poke();
+    brakes.poke();
+    cpu_reliever.poke();
+  });
+  const auto changed = [this] { directory.poke(); };
+  runtime_view.start(changed);
+  cluster_view.start(changed);
+  kubelet.start(changed);
+  bookkeeper.start();
+  reclaimer.start();
+  peaks.start();
+  brakes.start();
+  cpu_reliever.start();
+}
+
+Daemon::~Daemon() {
+  stopping.request_stop();
+  cpu_reliever.stop();
+  brakes.stop();
+  jobs.stop();
+  cluster_view.stop();
+  runtime_view.stop();
+  kubelet.stop();
+  directory.stop();
+  guard.stop();
+  bookkeeper.stop();
+  reclaimer.stop();
+  peaks.stop();
+}
+
+Status Daemon::set_paused(bool paused) {
+  const std::scoped_lock lock(pause_mutex_);
+  if (mode.paused.exchange(paused) != paused)
+    spdlog::warn(paused ? "paused by the operator" : "resumed by the operator");
+  brakes.poke();
+  return store.save(Switches{paused});
+}
+
+void Daemon::handle(const Report& report) {
+  std::visit(Overloaded{[](const report::Observed&) {},
+                        [this](const report::Decided& decided) { bookkeeper.note(decided); },
+                        [this](const report::Killed& killed) { reclaimer.reap(killed.victim->cgroup); },
+                        [this](const report::Emptied&) { bookkeeper.poke(); },
+                        [this](const report::CacheToReclaim& cache) { reclaimer.drop_cache(cache.amount); },
+                        [this](const report::Braked& braked) { brakes.note(braked); },
+                        [this](const report::Capped&) {
+                          recorder.record(
+                              kind::kCapped, nullptr,
+                              fmt::format("Memory is still short after {} evictions in {}. The node is left "
+                                          "to kubelet until that period has passed.",
+                                          settings.max_evictions, to_text(settings.max_evictions_period)));
+                        }},
+             report);
+}
+
+}  // namespace plimsoll::daemon

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <memory>
+
+#include "agent/daemon/evict/bookkeeper.h"
+#include "agent/daemon/evict/reclaimer.h"
+#include "agent/daemon/resize/brake_keeper.h"
+#include "agent/daemon/resize/cpu_reliever.h"
+
+namespace plimsoll::daemon {
+
+// The credentials that the settings name, or those that can be found, or none.
+Result<std::optional<kube::Credentials>> find_credentials(const Settings& settings);
+
+// Every part of the daemon, wired together. It runs from construction to destruction.
+struct Daemon {
+  Daemon(const Settings& given, std::optional<kube::Credentials> credentials, const Warden& started_warden);
+  ~Daemon();
+
+  Status set_paused(bool paused);
+  // The guard runs, and knows the node's pods.
+  bool armed() const { return warden.guard_is_running() && directory.table()->complete; }
+  ebpf::Probes* loaded_probes() const { return probes.ok() ? probes->get() : nullptr; }
+
+  const Settings& settings;
+  const Warden& warden;
+  const Store store{settings.state_dir};
+  Mode mode{settings.dry_run, store.load<Switches>().paused};
+  std::stop_source stopping;
+
+  const Result<std::unique_ptr<ebpf::Probes>> probes;
+  KubeletView kubelet{settings};
+  const std::string node_name;
+  const std::string runtime_endpoint;
+  const cri::Client runtime{runtime_endpoint};
+  const std::unique_ptr<kube::Cluster> cluster;
+
+  ClusterView cluster_view{cluster.get()};
+  RuntimeView runtime_view{runtime};
+  Recorder recorder{cluster.get(), [this] { return cluster_view.node_uid(); }};
+  Ledger ledger{store, settings.dry_run};
+  Directory directory{{settings, store, cluster_view, kubelet, runtime_view, loaded_probes(),
+                       [this](const std::string& uid) { return ledger.account(uid).histories; }}};
+
+  GuardThread guard;
+  Bookkeeper bookkeeper{{settings, store, directory, cluster_view, cluster.get(), runtime, guard, recorder}};
+  Reclaimer reclaimer{directory, recorder};
+
+  PeakTracker peaks{directory};
+  const ResizeParts resize_parts{settings,      mode,   directory, runtime_view, runtime,
+                                 cluster.get(), ledger, peaks,     recorder,     stopping.get_token()};
+  Pipeline pipeline{resize_parts};
+  Jobs jobs;
+  BrakeKeeper brakes{{mode, directory, ledger, pipeline, jobs, guard, warden, recorder, loaded_probes()}};
+  CpuReliever cpu_reliever{resize_parts, pipeline, jobs};
+
+ private:
+  void handle(const Report& report);
+
+  std::mutex pause_mutex_;
+};
+
+}  // namespace plimsoll::daemon

@@ -1,0 +1,115 @@
+#pragma once
+
+// The node's pods, with every file that an emergency needs already open. A table never changes once it is
+// published; a change makes a new one.
+
+#include <atomic>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "agent/eviction/lines.h"
+#include "agent/eviction/trend.h"
+#include "agent/model/snapshot.h"
+#include "agent/resize/plan.h"
+#include "cgroups/counters.h"
+#include "cgroups/hierarchy.h"
+#include "cgroups/process.h"
+
+namespace plimsoll::daemon {
+
+// How far apart the samples are from which growth is judged.
+inline constexpr Duration kGrowthSpacing = 250ms;
+
+// Lives as long as the pod's cgroup, across tables.
+struct PodHandle {
+  explicit PodHandle(const cgroups::Path& cgroup)
+      : meter(cgroup),
+        kill(cgroups::File::for_writing(cgroup / "cgroup.kill")),
+        events(cgroups::File::for_reading(cgroup / "cgroup.events")) {}
+
+  // The guard's alone.
+  const cgroups::MemoryMeter meter;
+  const cgroups::File kill;
+  const cgroups::File events;
+  eviction::Trend trend{kGrowthSpacing};
+  std::optional<cgroups::MemoryUsage> last_usage;
+  Time last_read;
+  std::optional<Time> evicted_at;
+
+  // Held for the whole of a resize, so that one pod's resizes are serial.
+  std::timed_mutex resizing;
+  // Held while an update that could undo a lift is in flight. The guard only ever tries it.
+  std::mutex updating;
+  // The guard has lifted a limit, or wants to, and the pipeline has yet to take that up.
+  std::atomic<bool> rescue_waiting = false;
+};
+
+struct RunningContainer {
+  std::string name;
+  std::string id;
+  cgroups::Path cgroup;
+  int stop_signal = 0;
+  // Null if it could not be identified.
+  std::shared_ptr<const cgroups::Process> first_process;
+};
+
+struct PodEntry {
+  Pod pod;
+  Allowance<Bytes> memory;
+  Protection protection = Protection::kNone;
+  cgroups::Path cgroup;
+  std::uint64_t cgroup_id = 0;
+  std::shared_ptr<PodHandle> handle;
+  std::string sandbox_id;
+  std::vector<RunningContainer> containers;
+  // Every container cgroup is accounted for, and each container can be sent its stop signal.
+  bool can_stop_gracefully = false;
+
+  const RunningContainer* running(std::string_view name) const {
+    const auto found = std::ranges::find(containers, name, &RunningContainer::name);
+    return found == containers.end() ? nullptr : &*found;
+  }
+};
+
+// The cgroup above all pods. Its files are the guard's alone.
+struct ParentHandle {
+  explicit ParentHandle(const cgroups::Path& cgroup)
+      : meter(cgroup),
+        limit(cgroups::File::for_reading(cgroup / "memory.max")),
+        own_events(cgroups::File::for_reading(cgroup / "memory.events.local")) {}
+
+  const cgroups::MemoryMeter meter;
+  const cgroups::File limit;
+  const cgroups::File own_events;
+};
+
+struct PodTable {
+  std::vector<PodEntry> pods;
+  std::optional<cgroups::PodsParent> parent;
+  std::shared_ptr<const ParentHandle> parent_handle;
+  eviction::LineSettings lines;
+  bool beside_kubelet = false;
+  resize::NodeFacts node;
+  // Made after the first answer, or failure, of the runtime and of the API server.
+  bool complete = false;
+
+  const PodEntry* find(std::string_view uid) const {
+    const auto found =
+        std::ranges::find(pods, uid, [](const PodEntry& entry) -> std::string_view { return entry.pod.uid; });
+    return found == pods.end() ? nullptr : &*found;
+  }
+};
+
+using TablePointer = std::shared_ptr<const PodTable>;
+
+// An entry that keeps its whole table alive. Null if the pod has no cgroup.
+using EntryPointer = std::shared_ptr<const PodEntry>;
+
+inline EntryPointer share_entry(const TablePointer& table, const PodEntry* entry) {
+  return entry == nullptr ? nullptr : EntryPointer(table, entry);
+}
+
+}  // namespace plimsoll::daemon

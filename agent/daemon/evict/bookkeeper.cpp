@@ -1,0 +1,179 @@
+#include "agent/daemon/evict/bookkeeper.h"
+
+#include <spdlog/spdlog.h>
+
+#include "agent/eviction/explain.h"
+
+namespace plimsoll::daemon {
+namespace {
+
+// Kubelet compares its own view of each pod with the API server's every 10 s, and may undo our mark until
+// then.
+constexpr Duration kKubeletReconcile = 15s;
+// After its teardown, kubelet never takes a reason on, and insisting would be an endless fight.
+constexpr int kMostMarksAfterTeardown = 3;
+// A pod that runs again this long after its eviction began is no longer the cause of anything.
+constexpr Duration kStaleIntent = 10min;
+
+bool has_processes(const EntryPointer& entry) {
+  return entry &&
+         cgroups::is_populated(cgroups::File::for_reading(entry->cgroup / "cgroup.events")).value_or(false);
+}
+
+}  // namespace
+
+void Bookkeeper::start() {
+  if (parts_.settings.dry_run) return;
+  resume(parts_.store.load<EvictionIntents>());
+  saver_.start("evict-store",
+               [this] { return parts_.store.save(intents_.get()).ok() ? Worker::kUntilPoked : 10s; });
+  worker_.start("bookkeeper", [this] { return step(); });
+}
+
+void Bookkeeper::stop() {
+  worker_.stop();
+  saver_.stop();
+  if (!parts_.settings.dry_run) parts_.store.save(intents_.get()).IgnoreError();
+}
+
+void Bookkeeper::resume(EvictionIntents stored) {
+  const WallTime now = WallClock::now();
+  for (const WallTime time : stored.recent)
+    parts_.guard.send(command::CountEviction{Clock::now() - std::max<Duration>(now - time, 0s)});
+  std::erase_if(stored.by_uid, [&](const auto& entry) {
+    const auto& [uid, intent] = entry;
+    const Pod pod{.uid = uid, .namespace_name = intent.namespace_name, .name = intent.name};
+    const bool stale = now - intent.time > kStaleIntent && has_processes(parts_.directory.find(uid));
+    if (stale || (intent.owner == Owner::kKubelet && parts_.cluster == nullptr)) {
+      spdlog::warn(
+          "giving up the unfinished eviction of {}: {}", pod.full_name(),
+          stale ? "it is old, and the pod runs again" : "there are no credentials for the API server");
+      return true;
+    }
+    spdlog::info("finishing the eviction of {}", pod.full_name());
+    parts_.guard.send(command::Hold{uid});
+    parts_.recorder.announce(kind::kEvict, &pod, intent.message, intent.time);
+    return false;
+  });
+  intents_.write([&stored](EvictionIntents& intents) {
+    intents.by_uid.merge(stored.by_uid);
+    intents.recent.insert(intents.recent.begin(), stored.recent.begin(), stored.recent.end());
+  });
+}
+
+void Bookkeeper::note(const report::Decided& decided) {
+  const Snapshot& snapshot = decided.observation.snapshot;
+  if (decided.decision.victims.empty()) {
+    Kind kind = kind::kNoCure;
+    if (!decided.acted) kind.event_reason = {};
+    return parts_.recorder.record(kind, nullptr,
+                                  eviction::explain_no_cure(snapshot, decided.decision.shortage));
+  }
+  // To the millisecond, as it is stored, so that the Event has the same name after a restart.
+  const WallTime time = std::chrono::floor<std::chrono::milliseconds>(WallClock::now());
+  for (const eviction::Candidate& victim : decided.decision.victims) {
+    const Pod& pod = *snapshot.pods[victim.index].pod;
+    const std::string message =
+        eviction::explain_eviction(snapshot, decided.decision, victim, parts_.settings.ranking);
+    parts_.recorder.record(decided.acted ? kind::kEvict : kind::kWouldEvict, &pod, message, time);
+    if (!decided.acted) continue;
+    intents_.write([&](EvictionIntents& intents) {
+      intents.by_uid[pod.uid] = {pod.namespace_name, pod.name, pod.owner, message, time};
+      std::erase_if(intents.recent,
+                    [&](WallTime old) { return time - old > parts_.settings.max_evictions_period; });
+      intents.recent.push_back(time);
+    });
+  }
+  saver_.poke();
+  worker_.poke();
+}
+
+std::vector<Record> Bookkeeper::unfinished() const {
+  std::vector<Record> records;
+  for (const auto& [uid, intent] : intents_.get().by_uid) {
+    records.push_back({intent.time, kind::kEvict.name, intent.namespace_name + "/" + intent.name,
+                       "held until the pod is torn down and marked"});
+  }
+  return records;
+}
+
+Duration Bookkeeper::step() {
+  for (const auto& [uid, intent] : intents_.get().by_uid) {
+    Progress& progress = progress_[uid];
+    if (Clock::now() < progress.retry_at) continue;
+    const bool had_problem = !std::exchange(progress.problem, {}).ok();
+    const bool done = intent.owner == Owner::kRuntime ? stop_sandbox(uid, progress)
+                                                      : settle_with_cluster(uid, intent, progress);
+    if (!progress.problem.ok()) {
+      progress.retry_at = Clock::now() + 1s;
+      if (!had_problem)
+        spdlog::warn("the eviction of {}/{} will be finished later: {}", intent.namespace_name, intent.name,
+                     message_of(progress.problem));
+    }
+    if (!done) continue;
+    parts_.guard.send(command::Release{uid});
+    intents_.write([&uid = uid](EvictionIntents& intents) { intents.by_uid.erase(uid); });
+    progress_.erase(uid);
+    saver_.poke();
+  }
+  return progress_.empty() ? Worker::kUntilPoked : 250ms;
+}
+
+bool Bookkeeper::stop_sandbox(const std::string& uid, Progress& progress) {
+  const EntryPointer entry = parts_.directory.find(uid);
+  if (!entry) return true;
+  if (has_processes(entry) || entry->sandbox_id.empty()) return false;
+  const Status status = parts_.runtime.stop_sandbox(entry->sandbox_id);
+  if (!absl::IsNotFound(status)) progress.problem = status;
+  // Done only once the pod has left the table, or the guard could choose it again.
+  progress.retry_at = Clock::now() + 250ms;
+  return false;
+}
+
+bool Bookkeeper::patch(const EvictionIntent& intent, std::string body, Progress& progress) {
+  const Status status =
+      parts_.cluster->patch_status(intent.namespace_name, intent.name, std::move(body)).status();
+  // A later pod of the same name refuses our UID as a change to a fixed field.
+  progress.pod_deleted = absl::IsNotFound(status) ||
+                         (!status.ok() && message_of(status).find("metadata.uid") != std::string::npos);
+  if (!progress.pod_deleted) progress.problem = status;
+  return status.ok();
+}
+
+bool Bookkeeper::settle_with_cluster(const std::string& uid, const EvictionIntent& intent,
+                                     Progress& progress) {
+  const Time now = Clock::now();
+  const EntryPointer entry = parts_.directory.find(uid);
+  if (entry) {
+    progress.torn_down_at.reset();
+  } else if (!progress.torn_down_at) {
+    progress.torn_down_at = now;
+    progress.marks = 0;
+  }
+  if (progress.pod_deleted) return !entry;
+
+  // `Failed` frees a StatefulSet to start the replacement, so it waits until nothing of this pod runs.
+  if (has_processes(entry)) {
+    if (!progress.disruption_sent)
+      progress.disruption_sent =
+          patch(intent, kube::disruption_patch(uid, intent.message, intent.time), progress);
+    return false;
+  }
+  const std::optional<Pod> listed = parts_.view.pod(uid);
+  const bool marked = listed && listed->marked_evicted;
+  // A mark takes a moment to show in the watch, and kubelet a moment more to act on it.
+  const Duration since_mark = progress.marked_at ? now - *progress.marked_at : Duration::max();
+  const bool mark_due = marked ? entry && since_mark >= 10s : since_mark >= 1s;
+  const bool gave_up = !entry && progress.marks >= kMostMarksAfterTeardown;
+  if (mark_due && !gave_up) {
+    if (patch(intent, kube::evicted_patch(uid, intent.message, intent.time), progress)) {
+      progress.disruption_sent = true;
+      progress.marked_at = now;
+      ++progress.marks;
+    }
+    return false;
+  }
+  return !entry && (gave_up || (marked && now - *progress.torn_down_at >= kKubeletReconcile));
+}
+
+}  // namespace plimsoll::daemon

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <deque>
+#include <stop_token>
+
+#include "agent/daemon/base/mode.h"
+#include "agent/daemon/base/settings.h"
+#include "agent/daemon/base/worker.h"
+#include "agent/daemon/guard/evictor.h"
+#include "agent/daemon/guard/lifter.h"
+#include "agent/daemon/guard/mailbox.h"
+#include "agent/daemon/guard/memory_sensor.h"
+#include "agent/daemon/guard/warden.h"
+
+namespace plimsoll::daemon {
+
+// The guard's ties to the other threads. The guard's side takes no lock.
+struct GuardLink {
+  Mailbox<Command, 64> commands;
+  Bell command_bell;
+  Mailbox<Report, 64> reports;
+  Bell report_bell;
+
+  std::atomic<bool> capped = false;
+  std::atomic<std::uint64_t> timer_wakeups = 0;
+  std::atomic<std::uint64_t> probe_wakeups = 0;
+  std::atomic<std::uint64_t> event_wakeups = 0;
+  // To read every pod and decide, the last time.
+  std::atomic<Duration> decision_time{};
+};
+
+// The one thread that owns emergencies. It waits on nothing but the kernel's wake-ups and its own timer: no
+// network, runtime, disk, log or lock.
+class Guard {
+ public:
+  // Construct it on its own thread, so that its memory is that thread's. `probes` may be null.
+  Guard(const Settings& settings, const Mode& mode, const Warden& warden, ebpf::Probes* probes,
+        GuardLink& link);
+
+  void run(const std::stop_token& stop);
+
+ private:
+  // Returns when the next pass is due.
+  Time pass(std::uint32_t causes, Time now);
+  void obey(const Command& command, Time now);
+  void observe(const command::Observe& request, Time now);
+  void relieve(const eviction::Shortage& shortage, bool margin_lasts);
+  void report(Report message);
+
+  const eviction::Ranking ranking_;
+  const Mode& mode_;
+  const Warden& warden_;
+  ebpf::Probes* const probes_;
+  GuardLink& link_;
+
+  const Poller poller_;
+  const Reporter reporter_ = [this](Report message) { report(std::move(message)); };
+  MemorySensor sensor_{"/proc"};
+  Evictor evictor_{poller_, reporter_};
+  Lifter lifter_{poller_, reporter_, probes_};
+  eviction::EvictionCap cap_;
+
+  TablePointer table_ = std::make_shared<PodTable>();
+  Snapshot snapshot_;
+  std::array<eviction::LineState, 2> line_states_;
+  // The last shortage that was decided on, and when, while it lasts.
+  std::optional<eviction::Shortage> decided_;
+  Time decided_at_;
+  std::optional<Time> no_cure_reported_at_;
+  Time reclaim_asked_at_;
+  std::vector<command::Observe> observers_;
+  // Reports that found the mailbox full.
+  std::deque<Report> backlog_;
+};
+
+}  // namespace plimsoll::daemon

@@ -1,0 +1,167 @@
+#include "agent/daemon/guard/memory_sensor.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+
+namespace plimsoll::daemon {
+namespace {
+
+using cgroups::File;
+
+// /proc/zoneinfo has about 100 bytes for each CPU in each zone of each NUMA node.
+std::size_t buffer_size() { return (32 << 10) + (4 << 10) * ::sysconf(_SC_NPROCESSORS_CONF); }
+
+// Above this, neither a line nor kubelet's figure is in play, so a rough reading will do.
+Bytes comfortable_level(const eviction::Lines& lines) {
+  return std::max(lines.highest(), lines.kubelet_line) * 2 + 256_MiB;
+}
+
+}  // namespace
+
+MemorySensor::MemorySensor(const cgroups::Path& proc)
+    : meminfo_(File::for_reading(proc / "meminfo")),
+      vmstat_(File::for_reading(proc / "vmstat")),
+      zoneinfo_(File::for_reading(proc / "zoneinfo")),
+      buffer_(buffer_size()) {}
+
+void MemorySensor::Level::judge(Time now, Bytes unreclaimable, MemoryReading& reading) {
+  reading.thrashing = thrash.thrashing();
+  reading.recent_growth_per_second = fine.recent(now, unreclaimable);
+  reading.sustained_growth_per_second = coarse.sustained(now, unreclaimable);
+  fine.add(now, unreclaimable);
+  coarse.add(now, unreclaimable);
+}
+
+// After a large free, recent kernels keep up to an eighth of memory on these lists for many seconds. Leaving
+// that out would make one eviction look like no help, and cause a second.
+Bytes MemorySensor::surplus_on_free_lists() {
+  const auto lists = cgroups::parse_zoneinfo(zoneinfo_.read_to_end(buffer_).value_or(""));
+  if (!lists) return {};
+  on_free_lists_ = Bytes{lists->held};
+  return (on_free_lists_ - std::min(Bytes{lists->resting_size}, free_list_baseline_)).at_least_zero();
+}
+
+void MemorySensor::expect_freed_memory(Time now) {
+  free_list_baseline_ = std::min(free_list_baseline_, on_free_lists_);
+  expected_at_ = now;
+}
+
+std::optional<MemoryReading> MemorySensor::read_node(const eviction::LineSettings& settings, Time now,
+                                                     bool exact) {
+  const auto info = cgroups::parse_meminfo(meminfo_.read(buffer_).value_or(""));
+  if (!info) return std::nullopt;
+  MemoryReading reading{
+      .signal = Signal::kMemory,
+      .capacity = {info->total},
+      .available = {info->available},
+      .kubelet_available = {info->total - info->anonymous - info->shared - info->active_file}};
+  const eviction::Lines lines = eviction::lines_for(settings, reading.capacity);
+  const bool under_a_line = reading.available < lines.highest();
+  // A victim has had time to stop, and what it freed shows in the plain figure.
+  if (!under_a_line && now - expected_at_ > 3s) free_list_baseline_ = {cgroups::kUnlimited};
+  if (under_a_line || exact) reading.available += surplus_on_free_lists();
+
+  // Thrashing matters only once kubelet's figure is low, and /proc/vmstat is long.
+  if (node_.thrash.due(now)) {
+    const bool matters = exact || reading.kubelet_available < comfortable_level(lines);
+    if (const auto counters =
+            matters ? cgroups::parse_vmstat(vmstat_.read_to_end(buffer_).value_or("")) : std::nullopt) {
+      const bool reclaiming = std::exchange(node_.reclaim_count, counters->reclaimed) != counters->reclaimed;
+      node_.thrash.add(now, reclaiming, Bytes{counters->refaulted});
+    } else {
+      node_.thrash = {};
+    }
+  }
+  node_unreclaimable_ = {info->anonymous + info->shared + info->kernel};
+  node_.judge(now, node_unreclaimable_, reading);
+  return reading;
+}
+
+std::optional<MemoryReading> MemorySensor::read_parent(const PodTable& table, Bytes node_capacity, Time now,
+                                                       bool exact) {
+  const ParentHandle* parent = table.parent_handle.get();
+  const auto limit = parent != nullptr ? parent->limit.read_number() : std::nullopt;
+  // With nothing reserved, the node runs out first.
+  if (!limit || Bytes{*limit} + 1_MiB > node_capacity) return std::nullopt;
+  const auto current = parent->meter.current();
+  if (!current) return std::nullopt;
+  const Bytes capacity{*limit};
+  const Bytes uncharged = capacity - Bytes{*current};
+  MemoryReading reading{Signal::kAllocatableMemory, capacity, uncharged, uncharged};
+  if (!exact && uncharged > comfortable_level(eviction::lines_for(table.lines, capacity))) {
+    parent_.thrash = {};
+    return reading;
+  }
+  const auto usage = parent->meter.usage();
+  if (!usage) return std::nullopt;
+  reading.available = (capacity - Bytes{usage->unreclaimable()}).at_least_zero();
+  reading.kubelet_available = (capacity - Bytes{usage->working_set()}).at_least_zero();
+  if (parent_.thrash.due(now)) {
+    const std::int64_t hits =
+        cgroups::find_counter(parent->own_events.read(buffer_).value_or(""), "max").value_or(0);
+    parent_.thrash.add(now, std::exchange(parent_.reclaim_count, hits) != hits, Bytes{usage->refaulted});
+  }
+  parent_.judge(now, Bytes{usage->unreclaimable()}, reading);
+  return reading;
+}
+
+void MemorySensor::read_signals(const PodTable& table, Time now, bool exact, Snapshot& snapshot) {
+  snapshot.time = now;
+  snapshot.signals.clear();
+  const auto node = read_node(table.lines, now, exact);
+  if (!node) return;
+  snapshot.signals.push_back(*node);
+  if (const auto parent = read_parent(table, node->capacity, now, exact)) snapshot.signals.push_back(*parent);
+}
+
+void MemorySensor::read_pods(const PodTable& table, Snapshot& snapshot) {
+  snapshot.pods.clear();
+  snapshot.pods.reserve(table.pods.size());
+  Bytes pods_growth;
+  for (const PodEntry& entry : table.pods) {
+    const PodHandle& handle = *entry.handle;
+    PodReading& reading = snapshot.pods.emplace_back(PodReading{.pod = &entry.pod,
+                                                                .allowance = entry.memory,
+                                                                .protection = entry.protection,
+                                                                .evicted_at = handle.evicted_at});
+    const auto usage = handle.meter.usage();
+    if (!usage) continue;
+    const Bytes unreclaimable{usage->unreclaimable()};
+    reading.memory = PodMemory{.unreclaimable = unreclaimable,
+                               .shared = {usage->shared},
+                               .active_cache = {usage->active_file},
+                               .working_set = {usage->working_set()},
+                               .growth_per_second = handle.trend.sustained(snapshot.time, unreclaimable)};
+    pods_growth += reading.memory->growth_per_second;
+  }
+  // The two are measured apart, so a small difference between them means nothing.
+  const Bytes node_growth =
+      snapshot.signals.empty() ? Bytes{} : snapshot.signals.front().sustained_growth_per_second;
+  snapshot.outside_growth_per_second = pods_growth < node_growth / 2 ? node_growth - pods_growth : Bytes{};
+}
+
+void MemorySensor::sample_pods(const PodTable& table, Time now) {
+  constexpr Duration kWhenStill = 5s;
+  constexpr Duration kOldestUsage = 30s;
+  const bool moved = std::abs((node_unreclaimable_ - unreclaimable_when_sampled_).count) > (1_MiB).count;
+  const bool due = now - sampled_at_ >= (moved ? kGrowthSpacing : kWhenStill);
+  if (due) {
+    sampled_at_ = now;
+    unreclaimable_when_sampled_ = node_unreclaimable_;
+  }
+  for (const PodEntry& entry : table.pods) {
+    PodHandle& handle = *entry.handle;
+    if (!due && handle.last_read != Time{}) continue;
+    // memory.stat costs many times more than memory.current, and most pods are still most of the time.
+    const bool still = handle.last_usage && now - handle.last_read < kOldestUsage &&
+                       handle.meter.current() == handle.last_usage->current;
+    if (!still) {
+      handle.last_usage = handle.meter.usage();
+      handle.last_read = now;
+    }
+    if (handle.last_usage) handle.trend.add(now, Bytes{handle.last_usage->unreclaimable()});
+  }
+}
+
+}  // namespace plimsoll::daemon

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "agent/daemon/base/settings.h"
+
+namespace plimsoll::daemon {
+
+// Sends the log to standard error through a bounded queue, so that a stuck reader stalls nobody.
+void start_logging(const Settings& settings);
+
+}  // namespace plimsoll::daemon

@@ -1,0 +1,92 @@
+#include <fcntl.h>
+#include <spdlog/spdlog.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <csignal>
+
+#include "agent/daemon/guard/realtime.h"
+#include "agent/daemon/logging.h"
+#include "agent/daemon/serve/metrics.h"
+#include "agent/daemon/serve/service.h"
+
+namespace plimsoll::daemon {
+namespace {
+
+constexpr int kFailed = 1;
+constexpr int kBadSetting = 2;
+
+int fail(const Status& status, int exit_code) {
+  fmt::print(stderr, "plimsolld: {}\n", message_of(status));
+  return exit_code;
+}
+
+// Makes the lock's directory too. The lock lasts as long as the file stays open.
+Result<cgroups::File> take_lock(const cgroups::Path& path) {
+  std::error_code ignored;
+  std::filesystem::create_directories(path.parent_path(), ignored);
+  cgroups::File lock(::open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));
+  if (!lock) return cgroups::errno_status("cannot create " + path.string());
+  if (::flock(lock.descriptor(), LOCK_EX | LOCK_NB) != 0)
+    return absl::AlreadyExistsError("another plimsolld holds " + path.string());
+  return lock;
+}
+
+Status run(const Settings& settings, std::optional<kube::Credentials> credentials) {
+  RETURN_IF_ERROR(cgroups::require_unified(cgroups::kMountPoint));
+  if (::geteuid() != 0)
+    return absl::PermissionDeniedError("it must run as root, to signal pods and write their cgroups");
+  ::umask(0077);
+  prepare_process();
+  // Before the locks, which it must not inherit.
+  ASSIGN_OR_RETURN(const Warden warden, Warden::start());
+  ASSIGN_OR_RETURN(const cgroups::File state_lock, take_lock(settings.state_dir / "lock"));
+  ASSIGN_OR_RETURN(const cgroups::File socket_lock, take_lock(settings.socket.string() + ".lock"));
+
+  // Blocked before any thread starts, so that only the wait below sees them.
+  sigset_t stop_signals;
+  ::sigemptyset(&stop_signals);
+  for (const int number : {SIGTERM, SIGINT}) ::sigaddset(&stop_signals, number);
+  ::pthread_sigmask(SIG_BLOCK, &stop_signals, nullptr);
+  for (const int number : {SIGPIPE, SIGHUP}) std::signal(number, SIG_IGN);
+  start_logging(settings);
+
+  Daemon daemon(settings, std::move(credentials), warden);
+  ASSIGN_OR_RETURN(const auto service, Service::start(daemon));
+  // A busy port is no reason to leave the node unguarded.
+  const auto metrics = MetricsServer::start(daemon);
+  if (!metrics.ok()) spdlog::error("{}", message_of(metrics.status()));
+  int received = 0;
+  ::sigwait(&stop_signals, &received);
+  spdlog::info("stopping on SIG{}", ::sigabbrev_np(received));
+  daemon.stopping.request_stop();
+  return absl::OkStatus();
+}
+
+int start(int argc, const char* const* argv) {
+  const Result<Invocation> invocation = parse_invocation(argc, argv);
+  if (!invocation.ok()) return fail(invocation.status(), kBadSetting);
+  if (!invocation->output.empty()) {
+    fmt::print("{}", invocation->output);
+    return 0;
+  }
+  const Settings& settings = invocation->settings;
+  const auto credentials = find_credentials(settings);
+  if (!credentials.ok()) return fail(within("kubeconfig", credentials.status()), kBadSetting);
+  if (const auto kubelet = kube::load_kubelet_config(kubelet_sources(settings, {})); !kubelet.ok()) {
+    return fail(within("kubelet-config", kubelet.status()), kBadSetting);
+  }
+  if (invocation->check_only) {
+    fmt::print("The configuration is valid.\n");
+    return 0;
+  }
+  const Status status = run(settings, *credentials);
+  spdlog::shutdown();
+  return status.ok() ? 0 : fail(status, kFailed);
+}
+
+}  // namespace
+}  // namespace plimsoll::daemon
+
+int main(int argc, char** argv) { return plimsoll::daemon::start(argc, argv); }

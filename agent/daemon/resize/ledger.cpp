@@ -1,0 +1,52 @@
+#include "agent/daemon/resize/ledger.h"
+
+namespace plimsoll::daemon {
+
+ResizeAccount Ledger::account(const std::string& uid) const {
+  return accounts_.read([&uid](const ResizeAccounts& all) {
+    return all.by_uid.contains(uid) ? all.by_uid.at(uid) : ResizeAccount{};
+  });
+}
+
+std::map<std::string, ResizeIntent> Ledger::intents() const {
+  return accounts_.read([](const ResizeAccounts& all) {
+    std::map<std::string, ResizeIntent> intents;
+    for (const auto& [uid, account] : all.by_uid) {
+      if (account.intent) intents[uid] = *account.intent;
+    }
+    return intents;
+  });
+}
+
+Status Ledger::change(const std::string& uid, const std::function<void(ResizeAccount&)>& edit) {
+  const bool changed = accounts_.write([&](ResizeAccounts& all) {
+    ResizeAccount& account = all.by_uid[uid];
+    const ResizeAccount before = account;
+    edit(account);
+    return account != before;
+  });
+  return changed ? save() : absl::OkStatus();
+}
+
+void Ledger::keep_only(const std::function<bool(const std::string& uid)>& exists) {
+  const auto dropped = accounts_.write([&exists](ResizeAccounts& all) {
+    return std::erase_if(all.by_uid, [&exists](const auto& entry) { return !exists(entry.first); });
+  });
+  if (dropped > 0) save().IgnoreError();
+}
+
+Status Ledger::save() {
+  if (dry_run_) return absl::OkStatus();
+  const std::scoped_lock lock(save_mutex_);
+  return store_.save(accounts_.get());
+}
+
+resize::Histories histories_of(const ResizeAccount& account, const Pod& pod) {
+  resize::Histories histories = resize::catch_up(account.histories, pod);
+  if (account.intent) {
+    for (const auto& [name, history] : account.histories) histories[name] = history;
+  }
+  return histories;
+}
+
+}  // namespace plimsoll::daemon

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <deque>
+#include <map>
+#include <mutex>
+
+#include "agent/daemon/discovery/directory.h"
+
+namespace plimsoll::daemon {
+
+// Each running container's recent peak of unreclaimable memory, between samples too.
+class PeakTracker {
+ public:
+  static constexpr Duration kRecent = 10min;
+
+  explicit PeakTracker(const Directory& directory) : directory_(directory) {}
+
+  void start();
+  void stop() { worker_.stop(); }
+
+  // Samples the pod's containers now.
+  resize::Peaks peaks(const PodEntry& entry);
+
+ private:
+  struct Track {
+    explicit Track(const cgroups::Path& cgroup);
+    std::optional<Bytes> sample(Time now, bool may_skip);
+
+    cgroups::MemoryMeter meter;
+    cgroups::File kernel_peak;
+    Bytes peak_seen;
+    std::optional<cgroups::MemoryUsage> last;
+    // Falling, and newest last, so that the first is the peak.
+    std::deque<std::pair<Time, Bytes>> highs;
+  };
+
+  Track& track(const RunningContainer& container);
+
+  const Directory& directory_;
+  std::mutex mutex_;
+  // By container id.
+  std::map<std::string, Track> tracks_;
+  Worker worker_;
+};
+
+}  // namespace plimsoll::daemon

@@ -1,0 +1,151 @@
+#include "agent/daemon/serve/views.h"
+
+#include "agent/eviction/explain.h"
+#include "agent/model/quantity.h"
+
+namespace plimsoll::daemon {
+namespace {
+
+void set_health(v1::Health& health, const Result<std::string>& state) {
+  health.set_ok(state.ok());
+  health.set_detail(state.ok() ? *state : message_of(state.status()));
+}
+
+Result<std::string> unless_failed(const Status& status, std::string detail) {
+  return status.ok() ? Result<std::string>(std::move(detail)) : status;
+}
+
+Result<std::string> probe_state(const Daemon& daemon) {
+  const ebpf::Probes* probes = daemon.loaded_probes();
+  if (probes == nullptr) return within("a timer covers for them", daemon.probes.status());
+  return fmt::format("watermark{}{}", probes->watches_reclaim() ? ", reclaim" : "",
+                     probes->watches_oom_kills() ? ", OOM kills" : "");
+}
+
+void add_signals(const Observation& observation,
+                 google::protobuf::RepeatedPtrField<v1::SignalStatus>& signals) {
+  for (const MemoryReading& reading : observation.snapshot.signals) {
+    const eviction::Lines lines = eviction::lines_for(observation.table->lines, reading.capacity);
+    v1::SignalStatus& signal = *signals.Add();
+    signal.set_name(std::string(name_of(reading.signal)));
+    signal.set_available_bytes(eviction::effective_available(reading).real());
+    signal.set_capacity_bytes(reading.capacity.real());
+    signal.set_kubelet_available_bytes(reading.kubelet_available.real());
+    signal.set_line_bytes(lines.line.real());
+    signal.set_floor_bytes(lines.floor.real());
+    signal.set_line_source(lines.is_explicit ? "explicit" : "kubelet");
+    signal.set_thrashing(reading.thrashing);
+  }
+}
+
+void set_record(v1::DecisionRecord& out, const Record& record) {
+  out.set_time(record.time == WallTime{} ? "" : to_text(record.time));
+  out.set_kind(std::string(record.kind));
+  out.set_pod(record.pod);
+  out.set_message(record.message);
+}
+
+void add_pod(const Daemon& daemon, const Observation& observation, std::size_t index, const std::string& why,
+             bool evictable, v1::PodsReply& reply) {
+  const PodReading& reading = observation.snapshot.pods[index];
+  v1::PodStatus& pod = *reply.add_pods();
+  pod.set_pod(reading.pod->full_name());
+  pod.set_qos(std::string(name_of(reading.pod->qos)));
+  if (reading.pod->priority) pod.set_priority(*reading.pod->priority);
+  pod.set_request_bytes(reading.allowance.request.value_or(Bytes{}).real());
+  if (reading.allowance.limit) pod.set_limit_bytes(reading.allowance.limit->real());
+  if (reading.memory) {
+    pod.set_usage_bytes(reading.memory->unreclaimable.real());
+    pod.set_working_set_bytes(reading.memory->working_set.real());
+    pod.set_growth_bytes_per_second(reading.memory->growth_per_second.real());
+  }
+  if (const ebpf::Probes* probes = daemon.loaded_probes()) {
+    const ebpf::CgroupCounts counts = probes->counts(observation.table->pods[index].cgroup_id);
+    if (counts.reclaims) pod.set_reclaims(static_cast<double>(*counts.reclaims));
+    if (counts.oom_kills) pod.set_oom_kills(static_cast<double>(*counts.oom_kills));
+  }
+  pod.set_evictable(evictable);
+  pod.set_why(why);
+}
+
+}  // namespace
+
+v1::StatusReply view_status(Daemon& daemon) {
+  v1::StatusReply reply;
+  const TablePointer table = daemon.directory.table();
+  const Result<Observation> observation = daemon.guard.observe(/*with_pods=*/false);
+  reply.set_node(daemon.node_name);
+  reply.set_version(PLIMSOLL_VERSION);
+  reply.set_mode(daemon.mode.dry_run          ? "dry-run"
+                 : daemon.mode.paused         ? "paused"
+                 : daemon.guard.link().capped ? "capped"
+                                              : "active");
+  reply.set_armed(daemon.armed() && observation.ok() && observation->table->complete);
+  if (table->parent)
+    reply.set_cgroup_driver(table->parent->driver == cgroups::Driver::kSystemd ? "systemd" : "cgroupfs");
+  reply.set_pods(static_cast<std::int32_t>(table->pods.size()));
+
+  const Status connecting = absl::UnavailableError("connecting");
+  const Status no_credentials =
+      absl::UnavailableError(table->beside_kubelet ? "no credentials, so kubelet's pods are never evicted"
+                                                   : "none; running with the runtime alone");
+  set_health(*reply.mutable_guard(),
+             unless_failed(observation.ok() ? daemon.guard.health() : observation.status(),
+                           "real-time, memory locked"));
+  set_health(*reply.mutable_probes(), probe_state(daemon));
+  set_health(*reply.mutable_runtime(), daemon.runtime_view.health().value_or(connecting));
+  set_health(*reply.mutable_api_server(),
+             daemon.cluster
+                 ? unless_failed(daemon.cluster_view.health().value_or(connecting), daemon.cluster->server())
+                 : no_credentials);
+  set_health(*reply.mutable_kubelet(), daemon.kubelet.state().source);
+
+  if (observation.ok()) add_signals(*observation, *reply.mutable_signals());
+  if (const auto stall =
+          cgroups::parse_stall_percent(cgroups::read_file("/proc/pressure/memory").value_or(""))) {
+    reply.set_memory_stall_percent(*stall);
+  }
+  for (const BrakeState& state : daemon.brakes.states()) {
+    v1::BrakeStatus& brake = *reply.add_brakes();
+    brake.set_pod(state.pod);
+    brake.set_container(state.container);
+    brake.set_state(std::string(state.state));
+    brake.set_limit_bytes(state.limit.real());
+    brake.set_brake_bytes(state.brake.real());
+    brake.set_ceiling_bytes(state.ceiling.real());
+    brake.set_detail(state.detail);
+  }
+  for (const Record& record : daemon.bookkeeper.unfinished()) set_record(*reply.add_unfinished(), record);
+  for (const auto& [uid, intent] : daemon.ledger.intents()) {
+    const PodEntry* entry = table->find(uid);
+    set_record(*reply.add_unfinished(), {{},
+                                         kind::kResize.name,
+                                         entry != nullptr ? entry->pod.full_name() : uid,
+                                         fmt::format("{}; {}", resize::describe(intent.plan),
+                                                     intent.problem.empty() ? "under way" : intent.problem)});
+  }
+  for (const Record& record : daemon.recorder.recent()) set_record(*reply.add_decisions(), record);
+  return reply;
+}
+
+Result<v1::PodsReply> view_pods(Daemon& daemon) {
+  ASSIGN_OR_RETURN(const Observation observation, daemon.guard.observe(/*with_pods=*/true));
+  const Snapshot& snapshot = observation.snapshot;
+  const eviction::Ranking ranking = daemon.settings.ranking;
+  v1::PodsReply reply;
+  reply.set_ranking(ranking == eviction::Ranking::kQos ? "qos" : "kubelet");
+  add_signals(observation, *reply.mutable_signals());
+  std::vector<bool> ranked(snapshot.pods.size());
+  for (const eviction::Candidate& candidate : eviction::rank(snapshot, ranking)) {
+    add_pod(daemon, observation, candidate.index, eviction::explain_rank(snapshot, candidate, ranking), true,
+            reply);
+    ranked[candidate.index] = true;
+  }
+  for (std::size_t index = 0; index < ranked.size(); ++index) {
+    if (!ranked[index])
+      add_pod(daemon, observation, index, eviction::explain_exemption(snapshot.pods[index]), false, reply);
+  }
+  return reply;
+}
+
+}  // namespace plimsoll::daemon

@@ -1,0 +1,13 @@
+#pragma once
+
+// The daemon's state as API replies, for the CLI and the metrics alike.
+
+#include "agent/api/node.pb.h"
+#include "agent/daemon/daemon.h"
+
+namespace plimsoll::daemon {
+
+v1::StatusReply view_status(Daemon& daemon);
+Result<v1::PodsReply> view_pods(Daemon& daemon);
+
+}  // namespace plimsoll::daemon
