@@ -1,0 +1,19 @@
+"""Every measure, in the order in which it runs and is reported."""
+
+from . import (
+    bursts, dead_daemon, defaults, idle, lift, many_pods, probes, reaction, resizes, steady, streaming,
+)
+
+MEASURES = [
+    idle.MEASURE,
+    probes.MEASURE,
+    reaction.MEASURE,
+    defaults.MEASURE,
+    many_pods.MEASURE,
+    bursts.MEASURE,
+    lift.MEASURE,
+    resizes.MEASURE,
+    streaming.MEASURE,
+    dead_daemon.MEASURE,
+    steady.MEASURE,
+]
