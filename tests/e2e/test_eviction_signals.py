@@ -24,6 +24,7 @@ def test_a_leak_ends_before_the_node_freezes(node, daemon, no_kernel_oom, rate, 
         pod("leaker", load.leak(rate, hold=head_start)),
     )
     wait_for("the file to be hot", lambda: reader.app.progress().steps > 2 * hot)
+    assert reader.cgroup.counters("memory.stat")["file_mapped"] > hot * MIB // 2
     daemon.start(*line_at(line))
 
     leaker.app.begin()

@@ -28,15 +28,17 @@ std::span<std::byte> map_anonymous(std::int64_t mib) {
   return map(mib, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1);
 }
 
-void write_pages(std::span<std::byte> memory) {
+void write_pages(std::span<volatile std::byte> memory) {
   for (std::size_t offset = 0; offset < memory.size(); offset += kPage) {
-    static_cast<volatile std::byte&>(memory[offset]) = std::byte{1};
+    memory[offset] = std::byte{1};
   }
 }
 
-void read_pages(std::span<std::byte> memory) {
+// The bytes must end up somewhere, or the optimiser drops the reads.
+void read_pages(std::span<const std::byte> memory) {
+  static std::atomic<std::byte> last_read;
   for (std::size_t offset = 0; offset < memory.size(); offset += kPage) {
-    [[maybe_unused]] const std::byte value = static_cast<volatile std::byte&>(memory[offset]);
+    last_read.store(memory[offset], std::memory_order_relaxed);
   }
 }
 
