@@ -15,15 +15,17 @@ STATS_PORT = 10255
 KUBELET_PERIOD_SECONDS = 10
 
 
-@pytest.fixture(scope="module")
-def high_kubelet_line(booted):
-    booted.configure_kubelet({
+@pytest.fixture
+def high_kubelet_line(node):
+    node.configure_kubelet({
         "evictionHard": {"memory.available": f"{LINE_MIB}Mi"},
         "address": "127.0.0.1",
         "readOnlyPort": STATS_PORT,
     })
     yield
-    booted.configure_kubelet(KUBELET_SETTINGS)
+    # The restart also ends kubelet's memory pressure, under which it would turn pods away.
+    node.clear()
+    node.configure_kubelet(KUBELET_SETTINGS)
 
 
 def kubelet_stats(node):

@@ -92,8 +92,11 @@ class ClusterNode(Node):
         def find() -> Pod | None:
             for found in self.api.items("pods", self.namespace):
                 metadata = found["metadata"]
-                excluded = other_than is not None and metadata["uid"] == other_than.uid
-                if metadata["labels"]["app"] == app and not excluded and (pod := self._ready_pod(found)):
+                if metadata["labels"]["app"] != app or (other_than and metadata["uid"] == other_than.uid):
+                    continue
+                if found["status"]["phase"] == "Failed" and "ownerReferences" not in metadata:
+                    raise RuntimeError(f"pod {app} failed: {found['status'].get('message')}")
+                if pod := self._ready_pod(found):
                     return pod
             return None
 
