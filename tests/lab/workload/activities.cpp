@@ -36,9 +36,9 @@ void write_pages(std::span<volatile std::byte> memory) {
 
 // The bytes must end up somewhere, or the optimiser drops the reads.
 void read_pages(std::span<const std::byte> memory) {
-  static std::atomic<std::byte> last_read;
+  [[maybe_unused]] volatile std::byte last_read{};
   for (std::size_t offset = 0; offset < memory.size(); offset += kPage) {
-    last_read.store(memory[offset], std::memory_order_relaxed);
+    last_read = memory[offset];
   }
 }
 
