@@ -18,16 +18,23 @@ Bytes relief_from(const PodReading& reading) {
   return reading.memory ? reading.memory->unreclaimable + growth_ahead(reading) : Bytes{};
 }
 
+// Growth that no eviction would stop.
+Bytes unstoppable_growth(const Snapshot& snapshot, const Shortage& shortage) {
+  Bytes growth = shortage.signal == Signal::kMemory ? snapshot.outside_growth_per_second * seconds_in(kHorizon) : Bytes{};
+  for (const PodReading& reading : snapshot.pods) {
+    if (reading.protection != Protection::kNone) growth += growth_ahead(reading);
+  }
+  return growth;
+}
+
 Bytes still_needed(const Snapshot& snapshot, const Shortage& shortage) {
   // By now a victim has been killed and has exited. What is left of it waits on kubelet or on the kernel.
   constexpr Duration kPrompt = 3s;
-  Bytes growth = shortage.signal == Signal::kMemory
-                     ? snapshot.outside_growth_per_second * seconds_in(kHorizon)
-                     : Bytes{};
+  Bytes growth;
   Bytes prompt_relief;
   Bytes slow_relief;
   for (const PodReading& reading : snapshot.pods) {
-    growth += growth_ahead(reading);
+    if (reading.protection == Protection::kNone) growth += growth_ahead(reading);
     if (!reading.evicted_at || !reading.memory) continue;
     const Duration waited = snapshot.time - *reading.evicted_at;
     if (waited >= kReliefDeadline) continue;
@@ -54,11 +61,13 @@ Decision decide(const Snapshot& snapshot, const Shortage& shortage, Ranking rank
   const std::vector<Candidate> order = rank(snapshot, ranking);
   const auto relief = [&](const Candidate& candidate) { return relief_from(snapshot.pods[candidate.index]); };
 
-  Bytes gathered;
-  std::size_t walked = 0;
-  while (walked < order.size() && gathered < needed) gathered += relief(order[walked++]);
-
-  if (gathered >= needed) {
+  // Such growth can make every eviction futile, but nobody pays for it in advance: it may yet end.
+  Bytes all_relief;
+  for (const Candidate& candidate : order) all_relief += relief(candidate);
+  if (all_relief >= needed + unstoppable_growth(snapshot, shortage)) {
+    Bytes gathered;
+    std::size_t walked = 0;
+    while (gathered < needed) gathered += relief(order[walked++]);
     for (std::size_t i = walked; i-- > 0;) {
       if (gathered - relief(order[i]) >= needed) {
         gathered -= relief(order[i]);

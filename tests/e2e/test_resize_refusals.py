@@ -48,7 +48,7 @@ def test_the_class_never_changes_no_limit_is_invented_and_the_node_is_not_overbo
 
     assert_refused(daemon.resize(web, "--requests", LIMITS), "QosChange")
     assert_refused(daemon.resize(best_effort, "--requests", "memory=64Mi"), "QosChange")
-    assert_refused(daemon.resize(unlimited, "--limits", "memory=128Mi"), "LimitNotSet")
+    assert_done(daemon.resize(unlimited, "--requests", "cpu=150m,memory=96Mi"))
     assert_refused(daemon.resize(web, "--requests", "memory=256Mi"), "Invalid")
     assert_refused(daemon.resize(web, "--requests", "cpu=64", "--limits", "cpu=64"), "NoRoom")
 

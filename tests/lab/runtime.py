@@ -3,6 +3,7 @@
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 
+from .host import announce
 from .node import Node
 from .pods import Cgroup, Container, Pod
 from .specs import Json, all_containers, qos_class, to_bytes, to_millicores
@@ -37,7 +38,16 @@ class RuntimeNode(Node):
         self._remove_uids([pod.uid for pod in pods])
 
     def clear(self) -> None:
-        self._remove_uids([sandbox["metadata"]["uid"] for sandbox in self.cri.sandboxes()])
+        uids = [sandbox["metadata"]["uid"] for sandbox in self.cri.sandboxes()]
+        try:
+            self._remove_uids(uids)
+        except TimeoutError as stuck:
+            # One wedged shim must not fail every later test.
+            announce(f"{stuck}; restarting containerd and its shims")
+            self.guest.run(f"echo 1 >{CGROUPS}/kubepods/cgroup.kill")
+            self.guest.run("systemctl kill --signal=KILL containerd; systemctl restart containerd")
+            self.wait_runtime()
+            self._remove_uids(uids)
 
     def evicted(self, pod: Pod) -> bool:
         states = [each["state"] for each in self.cri.sandboxes() if each["metadata"]["uid"] == pod.uid]
@@ -97,12 +107,17 @@ class RuntimeNode(Node):
             try:
                 self.cri.call("StopPodSandbox", pod_sandbox_id=sandbox["id"])
                 self.cri.call("RemovePodSandbox", pod_sandbox_id=sandbox["id"])
-            except OSError:
+            except OSError as refusal:
+                refusals.add(str(refusal))
                 return False
             return self.guest.succeeds(f"find {CGROUPS}/kubepods -depth -type d -path '*/pod{uid}*' -delete")
 
         uid = sandbox["metadata"]["uid"]
-        wait_for(f"pod {sandbox['metadata']['name']} to be removed", removed)
+        refusals: set[str] = set()
+        try:
+            wait_for(f"pod {sandbox['metadata']['name']} to be removed", removed, timeout=30)
+        except TimeoutError as stuck:
+            raise TimeoutError(f"{stuck}; containerd said {sorted(refusals)}") from None
         self.guest.run(f"if [ -d {VOLUMES}/{uid} ]; then umount {VOLUMES}/{uid}; rmdir {VOLUMES}/{uid}; fi")
 
 

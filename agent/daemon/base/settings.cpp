@@ -186,7 +186,7 @@ Status apply_file(const YAML::Node& file, Settings& settings) {
     if (setting == declared().end())
       return invalid("line {}: unknown key {}{}", line, in_quotes(key), suggestion(key, names));
     if (!seen.insert(key).second) return invalid("line {}: {} is given twice", line, key);
-    if (entry.second.IsNull()) continue;
+
     if (const Status status = setting->set(flag_text(*setting, entry.second), settings); !status.ok()) {
       return within(fmt::format("line {}: {}", line, key), status);
     }

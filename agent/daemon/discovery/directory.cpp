@@ -28,6 +28,13 @@ void inherit_ceilings(Pod& pod, const Annotations& inherited) {
   }
 }
 
+// With no kubelet, nobody removes the cgroup of a pod that has ended. It matters only while a volume holds
+// memory.
+bool is_leftover(const PodEntry& entry) {
+  if (entry.pod.owner != Owner::kRuntime || !entry.pod.finished) return false;
+  return Bytes{cgroups::MemoryMeter(entry.cgroup).usage().value_or(cgroups::MemoryUsage{}).shared} < 1_MiB;
+}
+
 }  // namespace
 
 Directory::Directory(Sources sources)
@@ -95,8 +102,7 @@ void Directory::refresh() {
     const auto previous = unmatched.find(cgroup.id);
     const bool is_new = previous == unmatched.end();
     PodEntry entry = make_entry(cgroup, facts, is_new ? nullptr : previous->second);
-    // With no kubelet, nobody removes the cgroup of a pod that has ended.
-    if (entry.pod.owner == Owner::kRuntime && entry.pod.finished) continue;
+    if (is_leftover(entry)) continue;
     if (is_new && sources_.probes != nullptr) sources_.probes->track(cgroup.id, /*braked=*/false);
     if (!is_new) unmatched.erase(previous);
     next->pods.push_back(std::move(entry));

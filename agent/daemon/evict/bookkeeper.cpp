@@ -102,7 +102,7 @@ Duration Bookkeeper::step() {
     Progress& progress = progress_[uid];
     if (Clock::now() < progress.retry_at) continue;
     const bool had_problem = !std::exchange(progress.problem, {}).ok();
-    const bool done = intent.owner == Owner::kRuntime ? stop_sandbox(uid, progress)
+    const bool done = intent.owner == Owner::kRuntime ? stop_sandbox(uid, intent, progress)
                                                       : settle_with_cluster(uid, intent, progress);
     if (!progress.problem.ok()) {
       progress.retry_at = Clock::now() + 1s;
@@ -119,13 +119,15 @@ Duration Bookkeeper::step() {
   return progress_.empty() ? Worker::kUntilPoked : 250ms;
 }
 
-bool Bookkeeper::stop_sandbox(const std::string& uid, Progress& progress) {
+bool Bookkeeper::stop_sandbox(const std::string& uid, const EvictionIntent& intent, Progress& progress) {
   const EntryPointer entry = parts_.directory.find(uid);
   if (!entry) return true;
+  // What its volumes hold counts as relief on its way for as long as we hold the pod.
+  if (entry->pod.finished) return WallClock::now() - intent.time >= eviction::kReliefDeadline;
   if (has_processes(entry) || entry->sandbox_id.empty()) return false;
   const Status status = parts_.runtime.stop_sandbox(entry->sandbox_id);
   if (!absl::IsNotFound(status)) progress.problem = status;
-  // Done only once the pod has left the table, or the guard could choose it again.
+  // Done only once the table shows it, or the guard could choose the pod again.
   progress.retry_at = Clock::now() + 250ms;
   return false;
 }

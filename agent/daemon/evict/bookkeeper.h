@@ -49,7 +49,7 @@ class Bookkeeper {
   void resume(EvictionIntents stored);
   Duration step();
   // These are true when nothing is left to do.
-  bool stop_sandbox(const std::string& uid, Progress& progress);
+  bool stop_sandbox(const std::string& uid, const EvictionIntent& intent, Progress& progress);
   bool settle_with_cluster(const std::string& uid, const EvictionIntent& intent, Progress& progress);
   bool patch(const EvictionIntent& intent, std::string body, Progress& progress);
 

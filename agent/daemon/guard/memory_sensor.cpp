@@ -83,7 +83,7 @@ std::optional<MemoryReading> MemorySensor::read_parent(const PodTable& table, By
   const ParentHandle* parent = table.parent_handle.get();
   const auto limit = parent != nullptr ? parent->limit.read_number() : std::nullopt;
   // With nothing reserved, the node runs out first.
-  if (!limit || Bytes{*limit} + 1_MiB > node_capacity) return std::nullopt;
+  if (!limit || Bytes{*limit} > node_capacity - 1_MiB) return std::nullopt;
   const auto current = parent->meter.current();
   if (!current) return std::nullopt;
   const Bytes capacity{*limit};

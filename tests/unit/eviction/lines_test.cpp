@@ -1,0 +1,124 @@
+#include "agent/eviction/lines.h"
+
+#include "agent/eviction/trend.h"
+#include "tests/unit/support/matchers.h"
+
+namespace plimsoll::eviction {
+namespace {
+
+constexpr Time kStart{1h};
+const Lines kInherited = lines_for({.kubelet_line = {.quantity = 500_MiB}, .floor = 64_MiB}, 4_GiB);
+const Lines kExplicit = lines_for({.explicit_line = Threshold{.quantity = 300_MiB}, .floor = 64_MiB}, 4_GiB);
+
+MemoryReading reading(Bytes available, Bytes growth = {}) {
+  return {.available = available,
+          .kubelet_available = available,
+          .recent_growth_per_second = growth,
+          .sustained_growth_per_second = growth};
+}
+
+// The verdict on a reading that has stayed the same for `lasted`.
+std::optional<Trigger> trigger(const MemoryReading& seen, const Lines& lines, Duration lasted = {}) {
+  LineState state;
+  assess(seen, lines, kStart, state);
+  const auto shortage = assess(seen, lines, kStart + lasted, state);
+  return shortage ? std::optional(shortage->trigger) : std::nullopt;
+}
+
+TEST(Thresholds, FollowKubeletsSyntax) {
+  const auto parsed = parse_thresholds(std::string_view("memory.available<10%, nodefs.available<1Gi"));
+  EXPECT_EQ(memory_threshold(*parsed)->of(1000_MiB), 100_MiB);
+  EXPECT_EQ(parse_threshold("100%")->of(1_GiB), Bytes{});
+  for (const char* text : {"0", "-1Mi", "101%", "%", "300MB"})
+    EXPECT_FALSE(parse_threshold(text).ok()) << text;
+  EXPECT_THAT(error_of(parse_thresholds(std::string_view("memory.availabel<1Gi"))),
+              HasSubstr("did you mean memory.available?"));
+  EXPECT_THAT(error_of(parse_thresholds(std::string_view("memory.available>1Gi"))), HasSubstr("NAME<VALUE"));
+}
+
+TEST(Lines, AnExplicitLineIsUsedAsGiven) {
+  EXPECT_EQ(trigger(reading(300_MiB, 1_GiB), kExplicit), std::nullopt);
+  EXPECT_EQ(trigger(reading(299_MiB), kExplicit), Trigger::kExplicitLine);
+  const Lines under_the_floor =
+      lines_for({.explicit_line = Threshold{.quantity = 20_MiB}, .floor = 64_MiB}, 4_GiB);
+  EXPECT_EQ(trigger(reading(30_MiB), under_the_floor), std::nullopt);
+}
+
+TEST(Lines, AStableLevelASlowLeakAndASpikeAreLeftToKubelet) {
+  EXPECT_EQ(trigger(reading(400_MiB), kInherited, 1h), std::nullopt);
+  EXPECT_EQ(trigger(reading(400_MiB, 5_MiB), kInherited, 1h), std::nullopt);
+  EXPECT_EQ(trigger(reading(400_MiB, 1_GiB), kInherited, 500ms), std::nullopt);
+}
+
+TEST(Lines, ALeakThatWouldOutrunKubeletIsNot) {
+  EXPECT_EQ(trigger(reading(400_MiB, 50_MiB), kInherited, 1s), Trigger::kAheadOfKubelet);
+}
+
+TEST(Lines, TheFloorHoldsEvenWithKubeletsLineOff) {
+  EXPECT_EQ(trigger(reading(63_MiB), lines_for({.floor = 64_MiB}, 4_GiB)), Trigger::kFloor);
+}
+
+TEST(Lines, CacheIsFreeUnlessGrowthMakesItThrash) {
+  MemoryReading cached = reading(900_MiB, 20_MiB);
+  cached.kubelet_available = 200_MiB;
+  EXPECT_EQ(trigger(cached, kExplicit), std::nullopt);
+  cached.thrashing = true;
+  EXPECT_EQ(trigger(cached, kExplicit), Trigger::kExplicitLine);
+  cached.sustained_growth_per_second = {};
+  EXPECT_EQ(trigger(cached, kExplicit), std::nullopt);
+}
+
+TEST(Lines, OnlyColdCacheThatWouldFoolKubeletIsReclaimed) {
+  MemoryReading cached = reading(2_GiB);
+  EXPECT_EQ(cache_to_reclaim(cached, kInherited), Bytes{});
+  cached.kubelet_available = 550_MiB;
+  EXPECT_EQ(cache_to_reclaim(cached, kInherited), 450_MiB);
+  cached.thrashing = true;
+  EXPECT_EQ(cache_to_reclaim(cached, kInherited), Bytes{});
+  EXPECT_EQ(cache_to_reclaim(reading(550_MiB), kInherited), Bytes{});
+}
+
+TEST(Lines, GraceEndsWhenTheMarginWouldNotLast) {
+  EXPECT_TRUE(margin_lasts(reading(200_MiB, 200_MiB), kExplicit));
+  EXPECT_FALSE(margin_lasts(reading(200_MiB, 2_GiB), kExplicit));
+}
+
+TEST(Cap, SlidesWithTime) {
+  EvictionCap cap(2, 60s);
+  cap.count(kStart);
+  EXPECT_FALSE(cap.reached(kStart));
+  cap.count(kStart + 30s);
+  EXPECT_TRUE(cap.reached(kStart + 59s));
+  EXPECT_FALSE(cap.reached(kStart + 60s));
+}
+
+// The sustained rate at the last of these samples, which are a quarter of a second apart.
+Bytes sustained(const std::vector<Bytes>& samples) {
+  Trend trend(250ms);
+  for (std::size_t i = 0; i + 1 < samples.size(); ++i) trend.add(kStart + i * 250ms, samples[i]);
+  return trend.sustained(kStart + (samples.size() - 1) * 250ms, samples.back());
+}
+
+TEST(Trend, TellsALeakFromSpurts) {
+  std::vector<Bytes> leak(30);
+  for (std::size_t i = 1; i < leak.size(); ++i) leak[i] = leak[i - 1] + 10_MiB;
+  EXPECT_EQ(sustained(leak), 40_MiB);
+  EXPECT_EQ(sustained({0_MiB, 400_MiB, 400_MiB, 400_MiB, 400_MiB}), Bytes{});
+  EXPECT_EQ(sustained({0_MiB, 20_MiB}), 5_MiB);
+  EXPECT_EQ(sustained({900_MiB, 0_MiB, 20_MiB, 40_MiB}), 10_MiB);
+  EXPECT_EQ(sustained({40_MiB}), Bytes{});
+}
+
+TEST(Thrash, NeedsReclaimAtItsOwnLevelInTwoWindows) {
+  for (const bool reclaiming : {true, false}) {
+    ThrashDetector detector;
+    detector.add(kStart, reclaiming, {});
+    detector.add(kStart + 1s, reclaiming, 100_MiB);
+    EXPECT_FALSE(detector.thrashing());
+    detector.add(kStart + 2s, reclaiming, 200_MiB);
+    EXPECT_EQ(detector.thrashing(), reclaiming);
+  }
+}
+
+}  // namespace
+}  // namespace plimsoll::eviction
