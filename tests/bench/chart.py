@@ -10,7 +10,7 @@ WIDTH, HEIGHT = 800, 420
 LEFT, RIGHT, TOP, BOTTOM = 64, 784, 92, 372
 INK = "#768390"
 COLOURS = ["#2f81f7", "#1f9e89", "#c98514", "#d1567c"]
-SERIES_SPACING = 42
+SERIES_SPACING = 38
 
 # Milliseconds, by guard and then by leak rate.
 Times = dict[str, dict[str, list[float]]]
@@ -63,6 +63,9 @@ def _plot(times: Times) -> Iterator[str]:
     rates = list(dict.fromkeys(rate for by_rate in times.values() for rate in by_rate))
     for position, rate in enumerate(rates):
         centre = LEFT + (RIGHT - LEFT) * (position + 0.5) / len(rates)
+        if position > 0:
+            edge = LEFT + (RIGHT - LEFT) * position / len(rates)
+            yield f'<path d="M{edge:.1f} {TOP}V{BOTTOM}" stroke="{INK}" stroke-opacity="0.3"/>'
         yield _text(centre, BOTTOM + 20, rate, 'text-anchor="middle"')
         for index, (by_rate, colour) in enumerate(zip(times.values(), COLOURS)):
             if runs := by_rate.get(rate):

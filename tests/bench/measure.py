@@ -39,12 +39,14 @@ def column(runs: Iterable[Json], key: str) -> list[Any]:
 def duration(milliseconds: float) -> str:
     if milliseconds >= 1000:
         return f"{milliseconds / 1000:.1f} s"
-    return f"{milliseconds:.{1 if milliseconds < 100 else 0}f} ms"
+    return f"{milliseconds:.{1 if milliseconds < 10 else 0}f} ms"
 
 
 def spread(milliseconds: list[float]) -> str:
     """The median and the range."""
     if not milliseconds:
         return "no timing"
+    if len(milliseconds) == 1:
+        return duration(milliseconds[0])
     least, most = min(milliseconds), max(milliseconds)
     return f"{duration(median(milliseconds))} ({duration(least)} to {duration(most)})"

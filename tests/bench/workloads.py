@@ -16,6 +16,22 @@ def rescuable(name: str, work: list[str], limit_mib: int, restart: str = "Always
     return pod(name, work, *sizes, annotations={RESCUE_CEILING: "2x"}, restart=restart)
 
 
+def start_when_admitted(node: ClusterNode, *manifests: Json) -> list[Pod]:
+    """After a leak kubelet refuses pods for some seconds, which the node's status shows only later."""
+    def attempt() -> list[Pod]:
+        node.wait_schedulable()
+        try:
+            return node.start(*manifests)
+        except RuntimeError as error:
+            if "MemoryPressure" not in str(error):
+                raise
+        for manifest in manifests:
+            node.api.delete("pods", node.namespace, manifest["metadata"]["name"])
+        return []
+
+    return wait_for("kubelet to admit the pods", attempt, timeout=120, interval=5)
+
+
 def comes_true(probe: Callable[[], object], timeout: float) -> bool:
     """Like `wait_for`, where a timeout is a result and not a failure."""
     with suppress(TimeoutError):

@@ -12,7 +12,7 @@ from ..ballast import Ballast, kubelet_available_mib, mem_available_mib
 from ..machines import Machine, ensure_kubelet
 from ..measure import Measure, Row, column, having, spread
 from ..rig import Rig
-from ..workloads import comes_true, undisturbed
+from ..workloads import comes_true, start_when_admitted, undisturbed
 
 RUNS = 40
 BATCH = 10
@@ -45,7 +45,8 @@ def lower_gauge(guest: Guest) -> int:
 
 def start_bystanders(rig: Rig, batch: int) -> list[Pod]:
     """The first saturates both CPUs whenever it is continued."""
-    bystanders = rig.node.start(
+    bystanders = start_when_admitted(
+        rig.cluster,
         pod(f"spinner-{batch}", load.spin(threads=4), "cpu=100m,memory=16Mi"),
         pod(f"best-effort-{batch}", load.hold(60)),
         pod(f"burstable-{batch}", load.hold(60), "memory=32Mi"),
@@ -80,9 +81,8 @@ def run(rig: Rig) -> None:
         if not pending:
             return
         ballast.leave(ROOM_FOR_A_BATCH_MIB + (0 if bystanders else 200))
-        node.wait_schedulable()
         bystanders = bystanders or start_bystanders(rig, batch)
-        leakers = node.start(*(
+        leakers = start_when_admitted(node, *(
             pod(f"leaker-{batch}-{index}", load.leak(case.rate, term=case.term))
             for index, case in enumerate(pending[:BATCH])
         ))

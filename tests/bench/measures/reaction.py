@@ -11,7 +11,7 @@ from ..chart import Times
 from ..machines import KUBELET_ASIDE, Machine, ensure_kubelet, kubelet_line
 from ..measure import Measure, Row, column, duration, having, spread
 from ..rig import Rig
-from ..workloads import comes_true
+from ..workloads import comes_true, start_when_admitted
 
 LINE_MIB = 512
 # A leak stops this far past the line, so that the kernel's OOM killer cannot flatter a slow guard.
@@ -43,8 +43,8 @@ def race(rig: Rig, runs_per_rate: int, gauge: Gauge, watch: Callable[[Pod], Json
             return
         rates, pending = pending[:BATCH], pending[BATCH:]
         ballast.leave(LINE_MIB + ROOM_FOR_A_BATCH_MIB)
-        node.wait_schedulable()
-        leakers = node.start(*(leaker_at(rate, f"leak-{batch}-{index}") for index, rate in enumerate(rates)))
+        manifests = (leaker_at(rate, f"leaker-{batch}-{index}") for index, rate in enumerate(rates))
+        leakers = start_when_admitted(node, *manifests)
         for rate, leaker in zip(rates, leakers):
             ballast.leave(LINE_MIB + headroom_mib(rate))
             if not leaker.alive():
