@@ -62,10 +62,14 @@ std::optional<MemInfo> parse_meminfo(std::string_view text) {
 }
 
 std::optional<ReclaimCounters> parse_vmstat(std::string_view text) {
-  const auto pages = find_counters(text, {"workingset_refault_file", "pgsteal_kswapd", "pgsteal_direct"});
+  const auto pages = find_counters(
+      text, {"workingset_refault_file", "pgsteal_kswapd", "pgsteal_direct", "pgsteal_anon", "pgsteal_file"});
   if (!pages) return std::nullopt;
-  const auto [refaulted, background, direct] = *pages;
-  return ReclaimCounters{.reclaimed = (background + direct) * kPageSize, .refaulted = refaulted * kPageSize};
+  const auto [refaulted, background, direct, all_anonymous, all_file] = *pages;
+  return ReclaimCounters{
+      .reclaimed_for_node = (background + direct) * kPageSize,
+      .reclaimed_for_cgroups = (all_anonymous + all_file - background - direct) * kPageSize,
+      .refaulted = refaulted * kPageSize};
 }
 
 std::optional<CpuFreeLists> parse_zoneinfo(std::string_view text) {

@@ -23,9 +23,10 @@ struct MemInfo {
 };
 std::optional<MemInfo> parse_meminfo(std::string_view text);
 
-// /proc/vmstat, in bytes since boot. Reclaim at a cgroup's own limit is not part of `reclaimed`.
+// /proc/vmstat, in bytes since boot.
 struct ReclaimCounters {
-  std::int64_t reclaimed = 0;
+  std::int64_t reclaimed_for_node = 0;
+  std::int64_t reclaimed_for_cgroups = 0;
   std::int64_t refaulted = 0;
 };
 std::optional<ReclaimCounters> parse_vmstat(std::string_view text);

@@ -46,6 +46,14 @@ absl::Status require_unified(const Path& mount) {
     return absl::FailedPreconditionError(
         "Plimsoll needs the cgroup v2 memory controller, which is off: boot with cgroup_enable=memory.");
   }
+  // The root has no such file, so any other cgroup must tell.
+  const auto lacks_kill = [](const Path& cgroup) {
+    return !cgroup_id(cgroup / "cgroup.kill") && cgroup_id(cgroup);
+  };
+  if (std::ranges::any_of(child_cgroups(mount), lacks_kill)) {
+    return absl::FailedPreconditionError(
+        "Plimsoll needs cgroup.kill to end a whole pod: use Linux 5.14 or later.");
+  }
   return absl::OkStatus();
 }
 

@@ -40,7 +40,7 @@ struct PodCgroup {
   std::vector<ContainerCgroup> containers;
 };
 
-// Fails, in one sentence, unless `mount` is cgroup v2 with the memory controller.
+// Fails, in one sentence, unless `mount` is cgroup v2 with the memory controller and cgroup.kill.
 absl::Status require_unified(const Path& mount);
 
 // `cgroup_root` is kubelet's setting of that name. Nothing is found before the first pod or kubelet exists.

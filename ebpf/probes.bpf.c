@@ -1,4 +1,5 @@
-// Wakes the guard when memory grows or a brake bites, and counts reclaim and OOM kills per cgroup.
+// Wakes the guard when memory grows or a brake bites, counts reclaim and OOM kills per cgroup, and keeps an
+// evicted container from reporting success.
 
 #include <linux/bpf.h>
 
@@ -10,6 +11,7 @@
 // The kernel lets only GPL-compatible programs read its structures.
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
+#define SIGKILL 9
 #define MAX_CGROUP_DEPTH 12
 // One pass of reclaim aims at 32 pages. Fewer means that there is no cache left to take.
 #define FRUITFUL_RECLAIM_PAGES 32
@@ -33,6 +35,7 @@ struct css_set {
 };
 struct task_struct {
   struct css_set* cgroups;
+  struct task_struct* real_parent;
 };
 #pragma clang attribute pop
 
@@ -97,6 +100,26 @@ int plim_oom(__u64* arguments) {
     struct cgroup_record* record = bpf_map_lookup_elem(&cgroups, &id);
     if (record) __sync_fetch_and_add(&record->oom_kills, 1);
     cgroup = BPF_CORE_READ(cgroup, self.parent, cgroup);
+  }
+  return 0;
+}
+
+// Kubelet drops the reason `Evicted` from a pod whose containers all exit 0. A kill that arrives once the
+// process has finished its shutdown changes nothing but that code.
+SEC("fentry/do_group_exit")
+int plim_exit(__u64* arguments) {
+  if ((int)arguments[0] != 0) return 0;
+  struct task_struct* task = (struct task_struct*)bpf_get_current_task();
+  // Only the runtime sees the code of a process whose parent is outside its cgroup.
+  if (BPF_CORE_READ(task, cgroups, dfl_cgrp) == BPF_CORE_READ(task, real_parent, cgroups, dfl_cgrp)) return 0;
+  for (int level = 1; level < MAX_CGROUP_DEPTH; ++level) {
+    const __u64 id = bpf_get_current_ancestor_cgroup_id(level);
+    if (id == 0) break;
+    const struct cgroup_record* record = bpf_map_lookup_elem(&cgroups, &id);
+    if (record && record->stopping) {
+      bpf_send_signal(SIGKILL);
+      break;
+    }
   }
   return 0;
 }

@@ -20,7 +20,7 @@ struct CgroupCounts {
 // The loaded probes. Nothing is pinned, so they go when the process does.
 class Probes {
  public:
-  // Fails only if the watermark probe cannot run. The other two are optional.
+  // Fails only if the watermark probe cannot run. The others are optional.
   static absl::StatusOr<std::unique_ptr<Probes>> load();
   ~Probes();
   Probes(const Probes&) = delete;
@@ -28,6 +28,7 @@ class Probes {
 
   bool watches_reclaim() const;
   bool watches_oom_kills() const;
+  bool watches_exits() const;
 
   // For the one thread that waits. None of these makes a system call.
   int wakeup_descriptor() const;
@@ -44,6 +45,8 @@ class Probes {
   // For any thread.
   void track(std::uint64_t cgroup_id, bool braked);
   void untrack(std::uint64_t cgroup_id);
+  // While this is set for a tracked cgroup, a container in it that exits 0 is reported as killed.
+  void set_stopping(std::uint64_t cgroup_id, bool stopping);
   CgroupCounts counts(std::uint64_t cgroup_id) const;
 
  private:

@@ -10,4 +10,6 @@ struct cgroup_record {
   __u64 oom_kills;
   // Non-zero where reclaim that finds nothing should wake the guard.
   __u64 braked;
+  // Non-zero for a pod that has been sent its stop signal.
+  __u64 stopping;
 };

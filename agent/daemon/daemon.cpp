@@ -129,8 +129,8 @@ void Daemon::handle(const Report& report) {
                         [this](const report::Capped&) {
                           recorder.record(
                               kind::kCapped, nullptr,
-                              fmt::format("Memory is still short after {} evictions in {}. The node is left "
-                                          "to kubelet until that period has passed.",
+                              fmt::format("Curing the shortage would take more than {} evictions in {}, so "
+                                          "the node is left to kubelet for now.",
                                           settings.max_evictions, to_text(settings.max_evictions_period)));
                         }},
              report);

@@ -41,7 +41,10 @@ std::optional<Shortage> assess(const MemoryReading& reading, const Lines& lines,
   const auto shortage = [&](Trigger trigger, Bytes threshold) {
     return Shortage{reading.signal, trigger, available, threshold, available < reading.available};
   };
-  if (available < lines.floor) return shortage(Trigger::kFloor, lines.is_explicit ? lines.line : lines.floor);
+  // MemAvailable leaves out the kernel's reserves, so a large node can rest under the floor and be well.
+  const bool distressed = reading.sustained_growth_per_second.count > 0 || reading.thrashing;
+  if (available < lines.floor && (distressed || lines.is_explicit))
+    return shortage(Trigger::kFloor, lines.is_explicit ? lines.line : lines.floor);
   if (!state.below_since) return std::nullopt;
   if (lines.is_explicit) return shortage(Trigger::kExplicitLine, lines.line);
   const bool outruns_kubelet = reading.sustained_growth_per_second * seconds_in(kKubeletReaction) > available;
@@ -72,7 +75,12 @@ Bytes cache_to_reclaim(const MemoryReading& reading, const Lines& lines) {
   return std::min(wanted, reading.available - reading.kubelet_available).at_least_zero();
 }
 
-bool EvictionCap::reached(Time now) const { return latest_[oldest_] && now - *latest_[oldest_] < period_; }
+Time EvictionCap::allows_at(std::size_t evictions, Time now) const {
+  if (evictions > latest_.size()) return now + period_;
+  const std::optional<Time> must_expire =
+      evictions > 0 ? latest_[(oldest_ + evictions - 1) % latest_.size()] : std::nullopt;
+  return must_expire ? std::max(now, *must_expire + period_) : now;
+}
 
 void EvictionCap::count(Time time) {
   latest_[oldest_] = time;

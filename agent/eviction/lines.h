@@ -66,7 +66,8 @@ class EvictionCap {
  public:
   EvictionCap(std::size_t limit, Duration period) : period_(period), latest_(limit) {}
 
-  bool reached(Time now) const;
+  // When `evictions` more will be allowed. One period from now, if they never will.
+  Time allows_at(std::size_t evictions, Time now) const;
   void count(Time time);
 
  private:

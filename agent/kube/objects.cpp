@@ -114,17 +114,13 @@ Pod parse_pod(const json& object) {
   const json& spec = object.at("spec");
   const json& status = at(object, {"status"});
   const json& phase = at(status, {"phase"});
-  const std::string mirrored_uid = text_at(metadata, {"annotations", "kubernetes.io/config.mirror"});
-  // Anyone can write the annotation, but only kubelet can make the node a pod's owner.
-  const std::string workload = parse_workload(metadata);
-  const bool is_mirror = !mirrored_uid.empty() && workload.starts_with("Node/");
-
-  Pod pod{.uid = is_mirror ? mirrored_uid : text_at(metadata, {"uid"}),
+  // A mirror pod is not matched to the static pod that it names, because anyone can write one.
+  Pod pod{.uid = text_at(metadata, {"uid"}),
           .namespace_name = text_at(metadata, {"namespace"}),
           .name = metadata.at("name"),
-          .workload = workload,
+          .workload = parse_workload(metadata),
           .priority = spec.value("priority", 0),
-          .is_static = !mirrored_uid.empty(),
+          .is_static = at(metadata, {"annotations"}).contains("kubernetes.io/config.mirror"),
           .restarts_always = spec.value("restartPolicy", "Always") == "Always",
           .annotations = parse_annotations(object),
           .pod_level = parse_resources(at(spec, {"resources"})),

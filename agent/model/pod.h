@@ -56,7 +56,6 @@ struct ResizeProgress {
 };
 
 struct Pod {
-  // As in the cgroup's name. For a static pod that is not the mirror's UID.
   std::string uid;
   std::string namespace_name;
   std::string name;

@@ -28,6 +28,8 @@ Bytes still_promised(Bytes limit, Bytes resting_limit, Bytes unreclaimable) {
 
 std::optional<Bytes> lifted_limit(Bytes limit, Bytes ceiling, Bytes spare) {
   if (ceiling <= limit) return std::nullopt;
+  // What is lifted stays promised, so one small container with a huge ceiling must not take it all.
+  spare = std::min(spare, std::max(limit * 3, spare / 2));
   if (ceiling - limit <= spare) return ceiling;
   const Bytes partial = (limit + spare).rounded_down(1_MiB);
   return partial >= limit + limit / 10 && partial > limit ? std::optional(partial) : std::nullopt;

@@ -1,15 +1,48 @@
 """A test is marked `cluster`, `runtime` or both, and gets a clean `node` of each kind."""
 
 import secrets
+from contextlib import ExitStack
 
 import pytest
+from _pytest.runner import runtestprotocol
 
 from lab import ClusterNode, Daemon, cluster_node, runtime_node
+from lab.host import announce
 from support.memory import KUBELET_SETTINGS
 
 pytest.register_assert_rewrite("support.agreement", "support.outcomes")
 
 KINDS = ["runtime", "cluster"]
+
+
+class Lab:
+    """The one guest that is up."""
+
+    def __init__(self):
+        self.node = self.daemon = None
+        self._stack = ExitStack()
+
+    def boot(self, kind):
+        if self.node and self.node.kind == kind:
+            return self.node
+        self.shut_down()
+        node = self._stack.enter_context(
+            cluster_node(kubelet=KUBELET_SETTINGS) if kind == "cluster" else runtime_node()
+        )
+        self.node = node
+        # Per-CPU free lists can hide hundreds of MiB from MemAvailable, which sizes every test.
+        node.guest.run("echo 256 >/proc/sys/vm/percpu_pagelist_high_fraction")
+        node.clear()
+        self.daemon = Daemon(node)
+        self.daemon.reset()
+        return node
+
+    def shut_down(self):
+        self.node = self.daemon = None
+        self._stack.close()
+
+
+LAB = Lab()
 
 
 def pytest_configure(config):
@@ -21,7 +54,7 @@ def pytest_generate_tests(metafunc):
     if "booted" in metafunc.fixturenames:
         kinds = [kind for kind in KINDS if metafunc.definition.get_closest_marker(kind)]
         assert kinds, f"{metafunc.definition.name} needs a mark from {KINDS}"
-        metafunc.parametrize("booted", kinds, indirect=True, scope="session")
+        metafunc.parametrize("booted", kinds, indirect=True)
 
 
 @pytest.hookimpl(trylast=True)
@@ -37,13 +70,27 @@ def pytest_runtest_makereport(item, call):
         report.sections.extend(item.funcargs["booted"].logs().items())
 
 
-@pytest.fixture(scope="session")
+def pytest_runtest_protocol(item, nextitem):
+    """Only a crash of the emulator itself earns a test a second try, on a new guest."""
+    item.ihook.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
+    reports = runtestprotocol(item, nextitem=nextitem, log=False)
+    if LAB.node and LAB.node.emulator_crashed():
+        announce(f"the emulator crashed during {item.name}; trying again")
+        LAB.shut_down()
+        reports = runtestprotocol(item, nextitem=nextitem, log=False)
+    for report in reports:
+        item.ihook.pytest_runtest_logreport(report=report)
+    item.ihook.pytest_runtest_logfinish(nodeid=item.nodeid, location=item.location)
+    return True
+
+
+def pytest_sessionfinish():
+    LAB.shut_down()
+
+
+@pytest.fixture
 def booted(request):
-    with cluster_node(kubelet=KUBELET_SETTINGS) if request.param == "cluster" else runtime_node() as node:
-        # Per-CPU free lists can hide hundreds of MiB from MemAvailable, which sizes every test.
-        node.guest.run("echo 256 >/proc/sys/vm/percpu_pagelist_high_fraction")
-        node.clear()
-        yield node
+    return LAB.boot(request.param)
 
 
 @pytest.fixture
@@ -56,18 +103,11 @@ def node(booted):
     booted.clear()
 
 
-@pytest.fixture(scope="session")
-def installed(booted):
-    daemon = Daemon(booted)
-    daemon.reset()
-    return daemon
-
-
 @pytest.fixture
-def daemon(node, installed):
+def daemon(node):
     """Installed but not started: the test chooses the flags."""
-    yield installed
-    installed.reset()
+    yield LAB.daemon
+    LAB.daemon.reset()
 
 
 @pytest.fixture

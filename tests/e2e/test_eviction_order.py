@@ -2,7 +2,7 @@
 
 import pytest
 
-from lab import container, load, pod, pod_of
+from lab import container, load, pod, pod_of, wait_for
 from support.memory import line_above, line_below
 from support.outcomes import assert_survive, victims, wait_evicted
 
@@ -110,3 +110,29 @@ def test_rank_classifies_as_kubernetes_does_and_protects_critical_pods(node, dae
     ]
     assert [each["qos"] for each in ranked] == ["BestEffort", "Burstable", "Guaranteed", "BestEffort"]
     assert all(each["why"] for each in ranked)
+
+
+@pytest.fixture
+def stock_free_lists(node):
+    setting = "/proc/sys/vm/percpu_pagelist_high_fraction"
+    before = node.guest.read(setting).strip()
+    node.guest.run(f"echo 0 >{setting}")
+    yield
+    node.guest.run(f"echo {before} >{setting}")
+
+
+@pytest.mark.cluster
+def test_memory_freed_onto_the_cpus_own_lists_costs_no_second_victim(node, daemon, stock_free_lists):
+    # Small pages, which the kernel keeps on those lists, unseen by MemAvailable.
+    first, *others = node.start(
+        pod("first", load.fill(120, autostart=True), tmpfs=True),
+        *(pod(f"other-{number}", load.hold(100), "memory=16Mi") for number in range(2)),
+    )
+    first.app.wait_done()
+    node.guest.run("echo 1 >/proc/sys/vm/compact_memory")
+
+    daemon.start(*line_above(node, 40))
+
+    wait_evicted(node, first)
+    wait_for("kubelet to tear the pod down", lambda: not first.cgroup.exists())
+    assert_survive(*others, seconds=4)

@@ -37,6 +37,9 @@ def test_a_deployments_leaker_is_evicted_and_replaced(node, daemon, no_kernel_oo
     wait_evicted(node, leaker)
 
     assert_left_as_kubelet_would(node, leaker)
+    # It exits 0 on SIGTERM. Kubelet reconciles every 10 s, and must keep the reason without being reminded.
+    daemon.stop()
+    assert holds_for(12, lambda: node.evicted(leaker))
     assert_survive(web, node.running("leaker", other_than=leaker))
     no_kernel_oom()
 

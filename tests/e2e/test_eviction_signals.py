@@ -2,7 +2,7 @@
 
 import pytest
 
-from lab import MIB, load, pod, wait_for
+from lab import MIB, Cgroup, load, pod, wait_for
 from support.memory import line_at, line_below, memory_signal
 from support.outcomes import assert_survive, victims, wait_evicted
 
@@ -141,3 +141,31 @@ def test_a_node_just_above_its_line_loses_nothing(node, daemon):
     assert_survive(worker, ballast, seconds=6)
     assert 0 < memory_signal(daemon)["availableBytes"] - line * MIB < 100 * MIB
     assert victims(daemon) == []
+
+
+@pytest.fixture
+def pods_parent(node):
+    parent = Cgroup(node.guest, "/sys/fs/cgroup/kubepods")
+    yield parent
+    parent.write("memory.max", "max")
+
+
+@pytest.mark.runtime
+def test_the_pods_parent_cgroup_has_its_own_line(node, daemon, pods_parent, no_kernel_oom):
+    idle, reader, leaker = node.start(
+        pod("idle", load.hold(100)),
+        pod("reader", load.read_file(600, passes=1)),
+        pod("leaker", load.leak(200), "memory=32Mi"),
+    )
+    pods_parent.write("memory.max", 500 * MIB)
+    daemon.start(*line_at(100))
+
+    reader.app.begin()
+    reader.app.wait_done()
+    assert victims(daemon) == []
+    leaker.app.begin()
+    wait_evicted(node, leaker)
+
+    assert_survive(idle, reader)
+    assert "allocatableMemory.available" in daemon.decisions("evict")[0]["message"]
+    no_kernel_oom()

@@ -112,3 +112,17 @@ def test_a_stuck_resize_is_bounded_invents_no_limit_and_leaves_the_guard_working
     wait_for("the leaker's eviction to be on record", lambda: node.evicted(leaker))
     wait_agreement(node, web)
     assert spec_of(node, web) == {"requests": {"cpu": 300}, "limits": {}}
+
+
+@pytest.mark.cluster
+def test_a_limit_is_added_when_asked_for_and_a_drifted_pod_cgroup_is_repaired(node, daemon):
+    """kubernetes/kubernetes#138760"""
+    [web] = node.start(pod("web", load.hold(10), "memory=64Mi"))
+    daemon.start()
+
+    assert_done(daemon.resize(web, "--limits", "memory=256Mi"))
+    assert_agreement(node, web)
+
+    web.cgroup.write("memory.max", 100 * MIB)
+    assert_done(daemon.resize(web, "--limits", "memory=256Mi"))
+    assert (web.cgroup.memory_max(), web.app.cgroup.memory_max()) == (256 * MIB, 256 * MIB)

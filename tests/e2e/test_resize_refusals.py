@@ -1,9 +1,12 @@
 """A resize that would harm a pod, or break a rule, is refused with a reason."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
-from lab import MIB, container, load, pod, pod_of
+from lab import MIB, container, load, pod, pod_of, wait_for
 from support.agreement import assert_agreement, limits_of, wait_agreement
+from support.faults import frozen
 from support.outcomes import assert_done, assert_outcome, assert_refused, wait_event
 from support.policies import set_quota
 
@@ -94,3 +97,24 @@ def test_a_resize_policy_that_restarts_needs_consent(node, daemon):
     restarted = node.running("web")
     assert restarted.app.cgroup.memory_max() == 256 * MIB
     wait_agreement(node, restarted)
+
+
+@pytest.mark.cluster
+def test_what_kubelet_defers_or_cannot_do_is_rolled_back(node, daemon):
+    web, _ = node.start(pod("web", load.hold(), REQUESTS, LIMITS), pod("neighbour", load.hold(), "cpu=1"))
+    daemon.start()
+
+    for cpu, verdict in (("cpu=1500m", "Deferred"), ("cpu=8", "Infeasible")):
+        generation = node.manifest(web)["metadata"]["generation"]
+        with ThreadPoolExecutor(1) as background:
+            # While kubelet cannot correct it, the node claims more room than it has.
+            with frozen(node, "kubelet"):
+                node.api.patch("nodes", "", "node/status", {"status": {"allocatable": {"cpu": "64"}}})
+                larger = "--requests", cpu, "--limits", cpu
+                wait_for("the daemon to believe it", lambda: not daemon.resize(web, *larger, "--dry-run")["exit"])
+                reply = background.submit(daemon.resize, web, *larger)
+                wait_for("the record", lambda: node.manifest(web)["metadata"]["generation"] > generation)
+
+        assert_refused(reply.result(), verdict)
+        assert limits_of(web.app.cgroup) == {"cpu": 200, "memory": 128 * MIB}
+        wait_agreement(node, web)

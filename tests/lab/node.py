@@ -8,7 +8,7 @@ from .cri import Cri
 from .guest import Guest
 from .pods import Pod
 from .specs import Json
-from .waiting import wait_for
+from .waiting import alarms, wait_for
 
 NODE_NAME = "node"
 METRICS_PORT = 9742
@@ -27,6 +27,7 @@ class Node(ABC):
         self.guest = Guest(directory)
         self.cri = Cri(directory / "cri")
         self.namespace = "default"
+        alarms.append(self._raise_if_crashed)
 
     @abstractmethod
     def start(self, *manifests: Json) -> list[Pod]:
@@ -47,6 +48,14 @@ class Node(ABC):
     @abstractmethod
     def describe_pods(self) -> str:
         """The pods' state, for a person to read."""
+
+    def emulator_crashed(self) -> bool:
+        """Multi-threaded emulation can run a stale breakpoint while the kernel patches its own code."""
+        return b" int3: 0000 [#1]" in (self.directory / "console.log").read_bytes()
+
+    def _raise_if_crashed(self) -> None:
+        if b"Kernel panic" in (self.directory / "console.log").read_bytes():
+            raise ConnectionError("the guest's kernel has panicked")
 
     def wait_runtime(self) -> None:
         """containerd listens a little before it serves CRI."""
@@ -83,5 +92,6 @@ class Node(ABC):
             return {"console": f"{error}\n{console[-8000:]}"}
 
     def close(self) -> None:
+        alarms.remove(self._raise_if_crashed)
         self.cri.close()
         self.guest.close()

@@ -6,6 +6,9 @@ from typing import TypeVar
 
 T = TypeVar("T")
 
+# Each raises when there is no longer any point in waiting for anything.
+alarms: list[Callable[[], None]] = []
+
 
 def wait_for(what: str, probe: Callable[[], T | None], timeout: float = 90, interval: float = 0.2) -> T:
     """Returns the first true value of `probe`."""
@@ -14,6 +17,8 @@ def wait_for(what: str, probe: Callable[[], T | None], timeout: float = 90, inte
         value = probe()
         if value:
             return value
+        for alarm in alarms:
+            alarm()
         if time.monotonic() > deadline:
             raise TimeoutError(f"waited {timeout:g} s for {what}")
         time.sleep(interval)

@@ -20,6 +20,7 @@ struct Kind {
 namespace kind {
 inline constexpr Kind kEvict{"evict", "Evicted", true};
 inline constexpr Kind kWouldEvict{"would-evict", "", true};
+inline constexpr Kind kEvictionAbandoned{"abandoned", "EvictionAbandoned", true};
 inline constexpr Kind kNoCure{"no-cure", "EvictionCannotHelp", true};
 inline constexpr Kind kCapped{"capped", "EvictionCapReached", true};
 inline constexpr Kind kReclaim{"reclaim", ""};

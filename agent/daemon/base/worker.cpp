@@ -42,10 +42,15 @@ bool Jobs::start(const std::string& key, std::function<void()> task) {
   std::erase_if(jobs_, [](const auto& entry) { return entry.second.finished.load(); });
   if (stopped_ || jobs_.contains(key)) return false;
   Job& job = jobs_[key];
-  job.thread = std::jthread([&job, task = std::move(task)] {
-    task();
-    job.finished = true;
-  });
+  try {
+    job.thread = std::jthread([&job, task = std::move(task)] {
+      task();
+      job.finished = true;
+    });
+  } catch (const std::system_error&) {
+    jobs_.erase(key);
+    return false;
+  }
   return true;
 }
 

@@ -48,7 +48,7 @@ class Jobs {
  public:
   ~Jobs() { stop(); }
 
-  // False if a job with this key is still running.
+  // False if a job with this key is still running, or if the node has no PID left for a thread.
   bool start(const std::string& key, std::function<void()> task);
   // Waits for the running jobs, and starts no more.
   void stop();

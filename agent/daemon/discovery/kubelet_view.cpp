@@ -35,8 +35,9 @@ bool KubeletView::look() {
     next.source = sources.file.empty() ? std::string("its flags") : sources.file.string();
     spdlog::info("read kubelet's configuration from {}", *next.source);
   } else {
-    next.source = config.status();
-    spdlog::warn("cannot read kubelet's configuration, so its last known or default one applies: {}",
+    pid_.reset();
+    if (std::exchange(next.source, config.status()).status() == config.status()) return false;
+    spdlog::warn("cannot read kubelet's configuration, and will keep trying: {}",
                  message_of(config.status()));
   }
   state_.write([&next](State& state) { state = next; });

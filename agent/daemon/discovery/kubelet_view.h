@@ -12,11 +12,12 @@ namespace plimsoll::daemon {
 class KubeletView {
  public:
   struct State {
-    kube::KubeletConfig config;
+    // Until it has been read, no line is assumed.
+    kube::KubeletConfig config{.memory_line = {}};
     // A kubelet has been seen, or the settings name its files.
     bool present = false;
     // Where the configuration came from, or why it could not be read.
-    Result<std::string> source = std::string("none found; its defaults apply");
+    Result<std::string> source = std::string("none found");
   };
 
   // Looks once, at once.

@@ -79,11 +79,13 @@ struct ParentHandle {
   explicit ParentHandle(const cgroups::Path& cgroup)
       : meter(cgroup),
         limit(cgroups::File::for_reading(cgroup / "memory.max")),
-        own_events(cgroups::File::for_reading(cgroup / "memory.events.local")) {}
+        own_events(cgroups::File::for_reading(cgroup / "memory.events.local")),
+        all_events(cgroups::File::for_reading(cgroup / "memory.events")) {}
 
   const cgroups::MemoryMeter meter;
   const cgroups::File limit;
   const cgroups::File own_events;
+  const cgroups::File all_events;
 };
 
 struct PodTable {

@@ -15,6 +15,13 @@ constexpr int kMostMarksAfterTeardown = 3;
 // A pod that runs again this long after its eviction began is no longer the cause of anything.
 constexpr Duration kStaleIntent = 10min;
 
+// A pod that may not be marked is never replaced, and holding it down for ever would be worse than a restart.
+constexpr Duration kLongestDenial = 30s;
+
+Pod pod_of(const std::string& uid, const EvictionIntent& intent) {
+  return {.uid = uid, .namespace_name = intent.namespace_name, .name = intent.name};
+}
+
 bool has_processes(const EntryPointer& entry) {
   return entry &&
          cgroups::is_populated(cgroups::File::for_reading(entry->cgroup / "cgroup.events")).value_or(false);
@@ -42,7 +49,7 @@ void Bookkeeper::resume(EvictionIntents stored) {
     parts_.guard.send(command::CountEviction{Clock::now() - std::max<Duration>(now - time, 0s)});
   std::erase_if(stored.by_uid, [&](const auto& entry) {
     const auto& [uid, intent] = entry;
-    const Pod pod{.uid = uid, .namespace_name = intent.namespace_name, .name = intent.name};
+    const Pod pod = pod_of(uid, intent);
     const bool stale = now - intent.time > kStaleIntent && has_processes(parts_.directory.find(uid));
     if (stale || (intent.owner == Owner::kKubelet && parts_.cluster == nullptr)) {
       spdlog::warn(
@@ -110,7 +117,14 @@ Duration Bookkeeper::step() {
         spdlog::warn("the eviction of {}/{} will be finished later: {}", intent.namespace_name, intent.name,
                      message_of(progress.problem));
     }
-    if (!done) continue;
+    const bool denied = progress.denied_since && Clock::now() - *progress.denied_since >= kLongestDenial;
+    if (denied) {
+      const Pod pod = pod_of(uid, intent);
+      parts_.recorder.record(
+          kind::kEvictionAbandoned, &pod,
+          "The pod cannot be marked as evicted, so kubelet may restart it: " + message_of(progress.problem));
+    }
+    if (!done && !denied) continue;
     parts_.guard.send(command::Release{uid});
     intents_.write([&uid = uid](EvictionIntents& intents) { intents.by_uid.erase(uid); });
     progress_.erase(uid);
@@ -139,6 +153,11 @@ bool Bookkeeper::patch(const EvictionIntent& intent, std::string body, Progress&
   progress.pod_deleted = absl::IsNotFound(status) ||
                          (!status.ok() && message_of(status).find("metadata.uid") != std::string::npos);
   if (!progress.pod_deleted) progress.problem = status;
+  if (!absl::IsPermissionDenied(progress.problem) && !absl::IsInvalidArgument(progress.problem)) {
+    progress.denied_since.reset();
+  } else if (!progress.denied_since) {
+    progress.denied_since = Clock::now();
+  }
   return status.ok();
 }
 

@@ -44,6 +44,7 @@ class Bookkeeper {
     bool pod_deleted = false;
     Time retry_at;
     Status problem;
+    std::optional<Time> denied_since;
   };
 
   void resume(EvictionIntents stored);

@@ -34,6 +34,8 @@ void Evictor::forget_if(Predicate predicate) {
 void Evictor::evict(const EntryPointer& victim, bool margin_lasts, Time now) {
   // A pod that does not always restart would count a clean exit as success.
   if (margin_lasts && victim->pod.restarts_always && victim->can_stop_gracefully) {
+    if (probes_ != nullptr && victim->pod.owner == Owner::kKubelet)
+      probes_->set_stopping(victim->cgroup_id, true);
     for (const RunningContainer& container : victim->containers)
       container.first_process->signal(container.stop_signal);
     for (const RunningContainer& container : victim->containers) {
@@ -75,6 +77,8 @@ void Evictor::kill(Victim& victim, Time now) {
   }
   const PodHandle& handle = *victim.entry->handle;
   handle.kill.write("1");
+  if (probes_ != nullptr && victim.stage == Stage::kStopping)
+    probes_->set_stopping(victim.entry->cgroup_id, false);
   poller_.watch(handle.events.descriptor(), EPOLLPRI | EPOLLET, kByVictim);
   victim.stage = Stage::kKilled;
   victim.due = now + kKillAgain;

@@ -5,6 +5,7 @@
 
 #include "agent/daemon/guard/messages.h"
 #include "agent/daemon/guard/poller.h"
+#include "ebpf/probes.h"
 
 namespace plimsoll::daemon {
 
@@ -14,7 +15,9 @@ class Evictor {
   // As kubelet gives at the least.
   static constexpr Duration kGrace = 2s;
 
-  Evictor(const Poller& poller, const Reporter& report) : poller_(poller), report_(report) {}
+  // `probes` may be null.
+  Evictor(const Poller& poller, const Reporter& report, ebpf::Probes* probes)
+      : poller_(poller), report_(report), probes_(probes) {}
 
   void evict(const EntryPointer& victim, bool margin_lasts, Time now);
   // Touches nothing, but counts the pod as evicted for a while, so that a dry run decides as a real one
@@ -47,6 +50,7 @@ class Evictor {
 
   const Poller& poller_;
   const Reporter& report_;
+  ebpf::Probes* const probes_;
   std::vector<Victim> victims_;
   std::vector<std::string> held_;
 };

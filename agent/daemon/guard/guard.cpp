@@ -55,8 +55,7 @@ Time Guard::pass(std::uint32_t causes, Time now) {
   sensor_.read_signals(*table_, now, /*exact=*/false, snapshot_);
   std::optional<Shortage> worst;
   bool margin_lasts = true;
-  Lifter::Room room{.margin = {snapshot_.signals.empty() ? 0 : cgroups::kUnlimited},
-                    .unrequested = table_->node.spare_memory};
+
   Bytes cold_cache;
   for (const MemoryReading& reading : snapshot_.signals) {
     const eviction::Lines lines = eviction::lines_for(table_->lines, reading.capacity);
@@ -64,7 +63,7 @@ Time Guard::pass(std::uint32_t causes, Time now) {
         eviction::assess(reading, lines, now, line_states_[static_cast<std::size_t>(reading.signal)]);
     if (shortage && (!worst || shortage->available < worst->available)) worst = shortage;
     margin_lasts = margin_lasts && eviction::margin_lasts(reading, lines);
-    room.margin = std::min(room.margin, eviction::spare_memory(reading, lines));
+
     cold_cache = std::max(cold_cache, eviction::cache_to_reclaim(reading, lines));
   }
   if (!worst) {
@@ -72,7 +71,7 @@ Time Guard::pass(std::uint32_t causes, Time now) {
   } else if (is_news(*worst, decided_, now - decided_at_)) {
     relieve(*worst, margin_lasts);
   }
-  Time due = std::min(evictor_.tend(margin_lasts, now), lifter_.tend(causes, room, now));
+  Time due = std::min(evictor_.tend(margin_lasts, now), lifter_.tend(causes, now));
 
   Pace pace;
   for (const MemoryReading& reading : snapshot_.signals) {
@@ -87,7 +86,7 @@ Time Guard::pass(std::uint32_t causes, Time now) {
     reclaim_asked_at_ = now;
     report(report::CacheToReclaim{cold_cache});
   }
-  if (link_.capped && !cap_.reached(now)) link_.capped = false;
+  if (now >= capped_until_) link_.capped = false;
   sensor_.sample_pods(*table_, now);
   for (const command::Observe& request : std::exchange(observers_, {})) observe(request, Clock::now());
   link_.reports.discard_received();
@@ -130,27 +129,39 @@ void Guard::relieve(const Shortage& shortage, bool margin_lasts) {
   Decision decision = eviction::decide(snapshot_, shortage, ranking_);
   link_.decision_time = Clock::now() - now;
 
-  std::size_t taken = 0;
-  for (; taken < decision.victims.size() && !(acting && cap_.reached(now)); ++taken) {
-    const EntryPointer victim = share_entry(table_, &table_->pods[decision.victims[taken].index]);
-    if (acting) {
-      evictor_.evict(victim, margin_lasts, now);
-      cap_.count(now);
-    } else {
-      evictor_.pretend(victim, now);
-    }
+  // Part of a cure would harm pods and mend nothing.
+  if (const Time allowed_at = cap_.allows_at(decision.victims.size(), now); acting && allowed_at > now) {
+    capped_until_ = allowed_at;
+    link_.capped = true;
+    return report(report::Capped{});
   }
-  if (taken > 0 && acting && shortage.signal == Signal::kMemory) sensor_.expect_freed_memory(now);
-  const bool cut_short = taken < decision.victims.size();
-  decision.victims.resize(taken);
+  for (const eviction::Candidate& candidate : decision.victims) {
+    const EntryPointer victim = share_entry(table_, &table_->pods[candidate.index]);
+    if (!acting) {
+      evictor_.pretend(victim, now);
+      continue;
+    }
+    evictor_.evict(victim, margin_lasts, now);
+    cap_.count(now);
+    if (shortage.signal == Signal::kMemory) sensor_.expect_freed_memory(now);
+  }
   const bool no_cure = decision.verdict == Decision::Verdict::kNoCure && table_->complete &&
                        (!no_cure_reported_at_ || now - *no_cure_reported_at_ >= 1min);
   if (no_cure) no_cure_reported_at_ = now;
-  if (taken > 0 || no_cure) report(report::Decided{{table_, snapshot_}, std::move(decision), acting});
-  if (cut_short) {
-    link_.capped = true;
-    report(report::Capped{});
+  if (no_cure || !decision.victims.empty())
+    report(report::Decided{{table_, snapshot_}, std::move(decision), acting});
+}
+
+Lifter::Room Guard::room_for_lifts() {
+  Snapshot exact;
+  sensor_.read_signals(*table_, snapshot_.time, /*exact=*/true, exact);
+  std::optional<Bytes> margin;
+  for (const MemoryReading& reading : exact.signals) {
+    const Bytes spare = eviction::spare_memory(reading, eviction::lines_for(table_->lines, reading.capacity));
+    margin = std::min(spare, margin.value_or(spare));
   }
+  // Pods have a right to the rest of their requests, and would cause an eviction by taking it.
+  return {margin.value_or(Bytes{}) - MemorySensor::unused_requests(*table_), table_->node.spare_memory};
 }
 
 void Guard::report(Report message) {

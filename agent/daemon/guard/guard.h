@@ -45,6 +45,7 @@ class Guard {
   void obey(const Command& command, Time now);
   void observe(const command::Observe& request, Time now);
   void relieve(const eviction::Shortage& shortage, bool margin_lasts);
+  Lifter::Room room_for_lifts();
   void report(Report message);
 
   const eviction::Ranking ranking_;
@@ -56,9 +57,10 @@ class Guard {
   const Poller poller_;
   const Reporter reporter_ = [this](Report message) { report(std::move(message)); };
   MemorySensor sensor_{"/proc"};
-  Evictor evictor_{poller_, reporter_};
-  Lifter lifter_{poller_, reporter_, probes_};
+  Evictor evictor_{poller_, reporter_, probes_};
+  Lifter lifter_{poller_, reporter_, probes_, [this] { return room_for_lifts(); }};
   eviction::EvictionCap cap_;
+  Time capped_until_;
 
   TablePointer table_ = std::make_shared<PodTable>();
   Snapshot snapshot_;

@@ -31,7 +31,7 @@ void Lifter::replace(const BrakesPointer& brakes) {
   }
 }
 
-Time Lifter::tend(std::uint32_t causes, const Room& room, Time now) {
+Time Lifter::tend(std::uint32_t causes, Time now) {
   if ((causes & kByBrake) != 0) listening_ = false;
   if (brakes_->empty()) return Time::max();
   const bool by_probe = probes_ != nullptr && probes_->brake_has_fired() && now >= probe_muted_until_;
@@ -43,7 +43,7 @@ Time Lifter::tend(std::uint32_t causes, const Room& room, Time now) {
     any_holding_ = false;
     std::optional<Bytes> nearest;
     for (const Brake& brake : *brakes_) {
-      const std::optional<Bytes> distance = inspect(brake, room, now);
+      const std::optional<Bytes> distance = inspect(brake, now);
       if (distance && (!nearest || distance < nearest)) nearest = distance;
       any_holding_ = any_holding_ || brake.handle->holding_since;
     }
@@ -67,7 +67,7 @@ Time Lifter::tend(std::uint32_t causes, const Room& room, Time now) {
   return next;
 }
 
-std::optional<Bytes> Lifter::inspect(const Brake& brake, const Room& room, Time now) {
+std::optional<Bytes> Lifter::inspect(const Brake& brake, Time now) {
   BrakeHandle& handle = *brake.handle;
   std::array<char, 256> buffer;
   const auto times = cgroups::find_counter(handle.events.read(buffer).value_or(""), "high");
@@ -77,7 +77,7 @@ std::optional<Bytes> Lifter::inspect(const Brake& brake, const Room& room, Time 
   if (usage && !resize::is_kernel_rounding_of({handle.limit.read_number().value_or(0)}, brake.limit)) {
     finish(brake, Result::kLimitChanged, demand);
   } else if (usage && (demand >= resize::demand_level(brake.limit) || handle.asked_limit.count > 0)) {
-    answer_demand(brake, demand, room, now);
+    answer_demand(brake, demand, now);
   } else {
     handle.holding_since.reset();
     handle.asked_limit = {};
@@ -91,22 +91,23 @@ Lifter::Room Lifter::less_promises(Room room) const {
     const auto in_kernel = other.handle->limit.read_number();
     if (!in_kernel || *in_kernel == cgroups::kUnlimited) continue;
     const Bytes limit = std::max(Bytes{*in_kernel}, other.handle->asked_limit);
-    if (limit <= other.resting_limit) continue;
+    // Once a Guaranteed pod's lift is recorded it is a request, and the room already allows for those.
+    const Bytes unlifted = other.request_follows ? other.limit : other.resting_limit;
+    if (limit <= unlifted) continue;
     const auto usage = other.handle->meter.usage();
-    room.margin -=
-        resize::still_promised(limit, other.resting_limit, Bytes{usage ? usage->unreclaimable() : 0});
+    room.margin -= resize::still_promised(limit, unlifted, Bytes{usage ? usage->unreclaimable() : 0});
     if (other.request_follows && room.unrequested) *room.unrequested -= (limit - other.limit).at_least_zero();
   }
   return room;
 }
 
-void Lifter::answer_demand(const Brake& brake, Bytes demand, const Room& room, Time now) {
+void Lifter::answer_demand(const Brake& brake, Bytes demand, Time now) {
   BrakeHandle& handle = *brake.handle;
   if (!handle.holding_since) handle.holding_since = now;
   if (now - *handle.holding_since >= kLongestHold) return finish(brake, Result::kWaitedTooLong, demand);
   if (handle.asked_limit.count > 0) return;
 
-  const Room left = less_promises(room);
+  const Room left = less_promises(measure_room_());
   const bool room_binds = brake.request_follows && left.unrequested && *left.unrequested < left.margin;
   const auto lifted =
       resize::lifted_limit(brake.limit, brake.ceiling, room_binds ? *left.unrequested : left.margin);

@@ -17,6 +17,12 @@ Bytes comfortable_level(const eviction::Lines& lines) {
   return std::max(lines.highest(), lines.kubelet_line) * 2 + 256_MiB;
 }
 
+std::int64_t limit_hits(const File& events) {
+  std::array<char, 256> buffer;
+  const std::string_view text = events.read(buffer).value_or("");
+  return cgroups::find_counter(text, "high").value_or(0) + cgroups::find_counter(text, "max").value_or(0);
+}
+
 }  // namespace
 
 MemorySensor::MemorySensor(const cgroups::Path& proc)
@@ -67,8 +73,10 @@ std::optional<MemoryReading> MemorySensor::read_node(const eviction::LineSetting
     const bool matters = exact || reading.kubelet_available < comfortable_level(lines);
     if (const auto counters =
             matters ? cgroups::parse_vmstat(vmstat_.read_to_end(buffer_).value_or("")) : std::nullopt) {
-      const bool reclaiming = std::exchange(node_.reclaim_count, counters->reclaimed) != counters->reclaimed;
-      node_.thrash.add(now, reclaiming, Bytes{counters->refaulted});
+      const std::int64_t reclaimed = counters->reclaimed_for_node;
+      // Whatever was taken at a cgroup's own limit may explain as many refaults.
+      node_.thrash.add(now, std::exchange(node_.reclaim_count, reclaimed) != reclaimed,
+                       Bytes{counters->refaulted - counters->reclaimed_for_cgroups});
     } else {
       node_.thrash = {};
     }
@@ -98,9 +106,9 @@ std::optional<MemoryReading> MemorySensor::read_parent(const PodTable& table, By
   reading.available = (capacity - Bytes{usage->unreclaimable()}).at_least_zero();
   reading.kubelet_available = (capacity - Bytes{usage->working_set()}).at_least_zero();
   if (parent_.thrash.due(now)) {
-    const std::int64_t hits =
-        cgroups::find_counter(parent->own_events.read(buffer_).value_or(""), "max").value_or(0);
-    parent_.thrash.add(now, std::exchange(parent_.reclaim_count, hits) != hits, Bytes{usage->refaulted});
+    // The refaults are this level's only if its own limit was hit more often than the pods' limits were.
+    const std::int64_t lead = 2 * limit_hits(parent->own_events) - limit_hits(parent->all_events);
+    parent_.thrash.add(now, std::exchange(parent_.reclaim_count, lead) < lead, Bytes{usage->refaulted});
   }
   parent_.judge(now, Bytes{usage->unreclaimable()}, reading);
   return reading;
@@ -139,6 +147,15 @@ void MemorySensor::read_pods(const PodTable& table, Snapshot& snapshot) {
   const Bytes node_growth =
       snapshot.signals.empty() ? Bytes{} : snapshot.signals.front().sustained_growth_per_second;
   snapshot.outside_growth_per_second = pods_growth < node_growth / 2 ? node_growth - pods_growth : Bytes{};
+}
+
+Bytes MemorySensor::unused_requests(const PodTable& table) {
+  Bytes unused;
+  for (const PodEntry& entry : table.pods) {
+    const Bytes held{entry.handle->last_usage.value_or(cgroups::MemoryUsage{}).unreclaimable()};
+    if (!entry.pod.finished) unused += (entry.memory.request.value_or(Bytes{}) - held).at_least_zero();
+  }
+  return unused;
 }
 
 void MemorySensor::sample_pods(const PodTable& table, Time now) {

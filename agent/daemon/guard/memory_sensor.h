@@ -18,6 +18,8 @@ class MemorySensor {
   void read_pods(const PodTable& table, Snapshot& snapshot);
   // Samples the pods if that is due, so that a later decision knows who has been growing.
   void sample_pods(const PodTable& table, Time now);
+  // What pods have requested and, when last sampled, did not hold.
+  static Bytes unused_requests(const PodTable& table);
   // Call it before memory is freed on purpose, so that what lands on the CPUs' free lists counts.
   void expect_freed_memory(Time now);
 

@@ -52,24 +52,32 @@ std::optional<Bytes> Actuator::memory_limit(const std::string& container) const 
   return limit && *limit != kUnlimited ? std::optional(Bytes{*limit}) : std::nullopt;
 }
 
-Status Actuator::check_shrinks(const Resources& total, const Limits& pod_limits,
-                               const ResourcesByContainer& target) const {
+Status Actuator::check_container_shrinks(const ResourcesByContainer& target) const {
   for (const auto& [name, to] : target) {
     if (!to.memory.limit || entry_->running(name) == nullptr) continue;
     if (*to.memory.limit >= memory_limit(name).value_or(Bytes{kUnlimited})) continue;
     RETURN_IF_ERROR(resize::check_shrink(name, peaks_.peaks(*entry_).at(name), *to.memory.limit));
   }
-  if (!total.memory.limit || pod_limits.memory_bytes == kUnlimited ||
-      total.memory.limit->count >= pod_limits.memory_bytes) {
+  return absl::OkStatus();
+}
+
+// A volume's pages stay with the pod after the container that wrote them has gone.
+Status Actuator::check_pod_shrink(std::optional<Bytes> limit, const Limits& present) const {
+  if (!limit || present.memory_bytes == kUnlimited || limit->count >= present.memory_bytes)
     return absl::OkStatus();
-  }
-  // A volume's pages stay with the pod after the container that wrote them has gone.
   const auto usage = cgroups::MemoryMeter(entry_->cgroup).usage();
-  if (usage && Bytes{usage->unreclaimable()} + kSlack <= *total.memory.limit) return absl::OkStatus();
+  if (!usage) return absl::UnavailableError("the pod's memory use cannot be read");
+  const resize::Peaks peaks = peaks_.peaks(*entry_);
+  Bytes peak{usage->unreclaimable()};
+  for (const RunningContainer& container : entry_->containers) {
+    const Bytes now{
+        cgroups::MemoryMeter(container.cgroup).usage().value_or(cgroups::MemoryUsage{}).unreclaimable()};
+    peak += (peaks.at(container.name).value_or(now) - now).at_least_zero();
+  }
+  if (peak + kSlack * 2 <= *limit) return absl::OkStatus();
   return resize::refuse(resize::reason::kBelowUsage,
-                        "the pod as a whole holds {} that cannot be reclaimed, too much for a limit of {}",
-                        approximately(Bytes{usage ? usage->unreclaimable() : 0}),
-                        to_quantity(*total.memory.limit));
+                        "the pod as a whole may need {} that cannot be reclaimed, too much for a limit of {}",
+                        approximately(peak), to_quantity(*limit));
 }
 
 // A limit that the pod's cgroup does not have is never given to it.
@@ -130,7 +138,8 @@ Status Actuator::apply(const Pod& pod, const resize::Plan& plan) const {
   const Resources total = total_resources(pod.with(plan.to));
   const bool weight_changes = total.cpu.request != total_resources(pod.with(plan.from)).cpu.request;
   ASSIGN_OR_RETURN(const Limits pod_limits, cgroups::read_limits(entry_->cgroup));
-  RETURN_IF_ERROR(check_shrinks(total, pod_limits, plan.to));
+  RETURN_IF_ERROR(check_container_shrinks(plan.to));
+  RETURN_IF_ERROR(check_pod_shrink(total.memory.limit, pod_limits));
 
   // Kubelet's order, in which the containers' limits never add up to more than the pod's.
   RETURN_IF_ERROR(set_pod(total, pod_limits, /*only_up=*/true, weight_changes));
@@ -144,6 +153,7 @@ Status Actuator::apply(const Pod& pod, const resize::Plan& plan) const {
       if (!status.ok() && cgroups::cgroup_id(container->cgroup)) return status;
     }
   }
+  RETURN_IF_ERROR(check_pod_shrink(total.memory.limit, pod_limits));
   return set_pod(total, pod_limits, /*only_up=*/false, /*with_weight=*/false);
 }
 

@@ -29,8 +29,8 @@ class Actuator {
   std::optional<Bytes> memory_limit(const std::string& container) const;
 
  private:
-  Status check_shrinks(const Resources& total, const cgroups::Limits& pod_limits,
-                       const ResourcesByContainer& target) const;
+  Status check_container_shrinks(const ResourcesByContainer& target) const;
+  Status check_pod_shrink(std::optional<Bytes> limit, const cgroups::Limits& present) const;
   Status set_pod(const Resources& total, const cgroups::Limits& present, bool only_up,
                  bool with_weight) const;
   Status set_container(const RunningContainer& container, const Resources& from, const Resources& to) const;

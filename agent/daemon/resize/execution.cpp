@@ -43,7 +43,7 @@ Outcome Execution::run() {
   const bool transient = !status.ok() && reason_of(status) == reason::kUnavailable;
   // A rescued container is using its new limit, and a record that may have been made must be seen through.
   const bool is_lift = intent_.cause == resize::Cause::kRescue && !intent_.record_first;
-  if (transient && (is_lift || maybe_recorded_)) return leave_pending(status);
+  if (transient && (is_lift || maybe_recorded_ || !server_.ok())) return leave_pending(status);
   if (status.ok()) {
     status = await_agreement();
     if (status.ok()) return finish(End::kDone, status);
@@ -88,6 +88,7 @@ Status Execution::record(const ResourcesByContainer& target) {
     parts_.directory.refresh();
     return absl::OkStatus();
   }
+  RETURN_IF_ERROR(server_);
   if (pod_.with(target) == pod_) return absl::OkStatus();
   auto recorded = parts_.cluster->resize(pod_, target, /*dry_run=*/false);
   Status status = as_refusal(recorded.status());
@@ -142,7 +143,10 @@ Status Execution::await_agreement() {
 }
 
 Status Execution::roll_back() {
-  if (!updating_) updating_.lock();
+  if (!updating_) {
+    updating_.lock();
+    if (entry_->handle->rescue_waiting) return absl::UnavailableError("a rescue comes first");
+  }
   const resize::Plan back{.from = intent_.plan.to, .to = intent_.plan.from};
   const bool cgroups_as_before = parts_.actuator(entry_).verify(pod_, back.to).ok();
   // A change of requests alone leaves no trace in the limits.

@@ -36,13 +36,15 @@ struct ResizeParts {
 class Execution {
  public:
   // `updating` is the pod's lock of that name, held. It is let go once no update of ours can be in flight.
+  // `server` is how the reading of `pod` went.
   Execution(const ResizeParts& parts, EntryPointer entry, Pod pod, ResizeIntent intent,
-            std::unique_lock<std::mutex>& updating)
+            std::unique_lock<std::mutex>& updating, Status server)
       : parts_(parts),
         entry_(std::move(entry)),
         pod_(std::move(pod)),
         intent_(std::move(intent)),
-        updating_(updating) {}
+        updating_(updating),
+        server_(std::move(server)) {}
 
   Outcome run();
 
@@ -62,6 +64,7 @@ class Execution {
   Pod pod_;
   ResizeIntent intent_;
   std::unique_lock<std::mutex>& updating_;
+  const Status server_;
   // A request to record was sent, and no answer came.
   bool maybe_recorded_ = false;
 };

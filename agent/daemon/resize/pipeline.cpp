@@ -14,11 +14,11 @@ namespace reason = resize::reason;
 
 Outcome refused(Status why) { return {End::kRefused, std::move(why)}; }
 
-void begin(ResizeAccount& account, const Pod& pod, ResizeIntent intent) {
+void begin(ResizeAccount& account, const Pod& pod, ResizeIntent& intent) {
   account.histories = histories_of(account, pod);
   intent.histories_before = account.intent ? account.intent->histories_before : account.histories;
   resize::note_resize(account.histories, intent.cause, intent.plan.to);
-  account.intent = std::move(intent);
+  account.intent = intent;
 }
 
 // A plan that changes no value, and so only brings the cgroups back to the spec.
@@ -34,10 +34,9 @@ resize::Plan repair_plan(const Pod& pod) {
 }  // namespace
 
 struct Pipeline::Turn {
-  // First, so that it outlives the locks on it.
+  // First, so that it outlives the lock on it.
   std::shared_ptr<PodHandle> handle;
   std::unique_lock<std::timed_mutex> resizing;
-  std::unique_lock<std::mutex> updating;
   EntryPointer entry;
   Pod pod;
 };
@@ -46,8 +45,7 @@ Result<Pipeline::Turn> Pipeline::take_turn(const std::string& pod_uid) const {
   const Status gone = refuse(reason::kInvalid, "the pod is not running on this node");
   EntryPointer entry = parts_.directory.find(pod_uid);
   if (!entry) return gone;
-  Turn turn{entry->handle, std::unique_lock(entry->handle->resizing, parts_.settings.resize_timeout * 2),
-            std::unique_lock(entry->handle->updating, std::defer_lock)};
+  Turn turn{entry->handle, std::unique_lock(entry->handle->resizing, parts_.settings.resize_timeout * 2)};
   if (!turn.resizing) return refuse(reason::kUnavailable, "an earlier resize of this pod is still running");
   turn.entry = parts_.directory.find(pod_uid);
   if (!turn.entry || turn.entry->handle != turn.handle) return gone;
@@ -79,7 +77,8 @@ Status Pipeline::look_again(Turn& turn) const {
 }
 
 // A lift leaves no trace but the cgroup's limit, so this finds one from before a crash as well.
-void Pipeline::take_up_lifts(const Turn& turn) const {
+std::optional<ResizeIntent> Pipeline::take_up_lifts(const Turn& turn) const {
+  turn.handle->rescue_waiting = false;
   const ResizeAccount account = parts_.ledger.account(turn.pod.uid);
   const Actuator actuator = parts_.actuator(turn.entry);
   ResizeIntent intent = account.intent.value_or(ResizeIntent{.cause = Cause::kRescue});
@@ -89,38 +88,47 @@ void Pipeline::take_up_lifts(const Turn& turn) const {
     const std::optional<Bytes> held = actuator.memory_limit(name);
     if (container == nullptr || !held || !admission.refusal.empty() || admission.record_first) continue;
     const Resources planned = intent.plan.to.contains(name) ? intent.plan.to.at(name) : container->resources;
-    const bool above_spec = held > container->resources.memory.limit && held > planned.memory.limit;
+    const bool above_spec = held > container->resources.memory.limit && held > planned.memory.limit &&
+                            held > container->reported.value_or(Resources{}).memory.limit;
     if (!above_spec || container->resources.memory != admission.from || *held > admission.ceiling) continue;
     intent.plan.from.try_emplace(name, container->resources);
     intent.plan.to[name] = lifted[name] =
         planned.overlaid({.memory = resize::limit_moved_to(*held, turn.pod)});
   }
-  if (lifted.empty()) return;
+  if (lifted.empty()) return account.intent;
   actuator.raise_memory(turn.pod, lifted).IgnoreError();
   intent.cause = Cause::kRescue;
   intent.applied = intent.record_first = false;
   parts_.ledger.change(turn.pod.uid, [&](ResizeAccount& stored) { begin(stored, turn.pod, intent); })
       .IgnoreError();
+  return intent;
 }
 
-// Returns with `updating` held, and with no lift outside the ledger.
+// `updating` is never held while the server is only being asked, so that a slow one keeps no lift waiting.
 void Pipeline::finish_leftovers(Turn& turn) {
   if (parts_.mode.dry_run) return;
-  for (bool tried = false;; tried = true) {
-    if (!turn.updating) turn.updating.lock();
-    turn.handle->rescue_waiting = false;
-    const std::optional<ResizeIntent> before = parts_.ledger.account(turn.pod.uid).intent;
-    take_up_lifts(turn);
-    std::optional<ResizeIntent> intent = parts_.ledger.account(turn.pod.uid).intent;
-    if (!intent || (tried && intent == before)) return;
+  std::unique_lock updating(turn.handle->updating);
+  for (std::optional<ResizeIntent> tried;;) {
+    const std::optional<ResizeIntent> found = take_up_lifts(turn);
+    if (!found || found == tried) return;
+    updating.unlock();
     // During an outage, the last known spec will do for telling the runtime.
-    if (const Status status = look_again(turn); absl::IsNotFound(status)) return;
+    const Status server = look_again(turn);
+    if (absl::IsNotFound(server)) return;
+    updating.lock();
+    std::optional<ResizeIntent> intent = take_up_lifts(turn);
+    if (!intent) return;
     intent->plan = resize::rebased(intent->plan, turn.pod);
-    const Outcome outcome = Execution(parts_, turn.entry, turn.pod, *intent, turn.updating).run();
+    const Outcome outcome = Execution(parts_, turn.entry, turn.pod, *intent, updating, server).run();
     const bool same_trouble =
         outcome.end == End::kPending && intent->problem.starts_with(resize::reason_of(outcome.problem));
     if (!same_trouble) report(intent->cause, turn.pod, outcome);
-    if (outcome.end != End::kPending) look_again(turn).IgnoreError();
+    tried = parts_.ledger.account(turn.pod.uid).intent;
+    if (EntryPointer entry = parts_.directory.find(turn.pod.uid)) {
+      turn.pod = entry->pod;
+      turn.entry = std::move(entry);
+    }
+    if (!updating) updating.lock();
   }
 }
 
@@ -167,8 +175,7 @@ Result<Outcome> Pipeline::admit(const Order& order, const Turn& turn) const {
 
 Outcome Pipeline::carry_out(const Order& order, Turn& turn) {
   finish_leftovers(turn);
-  // Nothing of ours is in flight while the server is asked, so the guard may lift meanwhile.
-  if (turn.updating) turn.updating.unlock();
+
   if (const Status status = look_again(turn); !status.ok()) return refused(status);
   const Result<Outcome> admitted = admit(order, turn);
   if (!admitted.ok()) return refused(admitted.status());
@@ -182,23 +189,22 @@ Outcome Pipeline::carry_out(const Order& order, Turn& turn) {
     return refused(
         refuse(reason::kUnavailable, "Plimsoll is paused on this node; `plimsoll resume` ends that"));
 
-  turn.updating.lock();
-  take_up_lifts(turn);
-  // A rescue came first, so plan again from there.
-  if (parts_.ledger.account(turn.pod.uid).intent) return carry_out(order, turn);
+  std::unique_lock updating(turn.handle->updating);
+  if (take_up_lifts(turn)) {
+    // A rescue came first, so plan again from there.
+    updating.unlock();
+    return carry_out(order, turn);
+  }
   const ResizeAccount before = parts_.ledger.account(turn.pod.uid);
-  const Status stored = parts_.ledger.change(turn.pod.uid, [&](ResizeAccount& account) {
-    begin(account, turn.pod,
-          {.cause = order.cause, .plan = outcome.plan, .record_first = outcome.record_first});
-  });
+  ResizeIntent intent{.cause = order.cause, .plan = outcome.plan, .record_first = outcome.record_first};
+  const Status stored =
+      parts_.ledger.change(turn.pod.uid, [&](ResizeAccount& account) { begin(account, turn.pod, intent); });
   // Only a rescue is worth the risk of a crash that leaves no intent behind.
   if (!stored.ok() && order.cause != Cause::kRescue) {
     parts_.ledger.change(turn.pod.uid, [&before](ResizeAccount& account) { account = before; }).IgnoreError();
     return refused(stored);
   }
-  Outcome result =
-      Execution(parts_, turn.entry, turn.pod, *parts_.ledger.account(turn.pod.uid).intent, turn.updating)
-          .run();
+  Outcome result = Execution(parts_, turn.entry, turn.pod, intent, updating, absl::OkStatus()).run();
   result.notes = std::move(outcome.notes);
   return result;
 }
@@ -221,6 +227,10 @@ Status Pipeline::admit_rescue(const std::string& pod_uid, const std::string& con
   const Pod& pod = entry->pod;
   if (pod.owner == Owner::kKubelet && parts_.cluster == nullptr)
     return absl::UnavailableError("there are no credentials");
+  // A limit above the spec is taken for a lift, so one that kubelet has yet to lower must not be admitted.
+  if (const auto held = parts_.actuator(entry).memory_limit(container); held > spec->resources.memory.limit) {
+    return absl::UnavailableError("its limit is being changed");
+  }
   // Room is for the guard to judge, when the time comes.
   resize::NodeFacts node = parts_.directory.table()->node;
   node.spare_memory.reset();

@@ -39,7 +39,8 @@ class Pipeline {
 
   Result<Turn> take_turn(const std::string& pod_uid) const;
   Status look_again(Turn& turn) const;
-  void take_up_lifts(const Turn& turn) const;
+  // Adds the guard's lifts to the pod's intent, and gives that intent. Needs `updating` held.
+  std::optional<ResizeIntent> take_up_lifts(const Turn& turn) const;
   void finish_leftovers(Turn& turn);
   Result<Outcome> admit(const Order& order, const Turn& turn) const;
   // Whether the API server must agree before anything grows.

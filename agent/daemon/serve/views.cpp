@@ -18,8 +18,9 @@ Result<std::string> unless_failed(const Status& status, std::string detail) {
 Result<std::string> probe_state(const Daemon& daemon) {
   const ebpf::Probes* probes = daemon.loaded_probes();
   if (probes == nullptr) return within("a timer covers for them", daemon.probes.status());
-  return fmt::format("watermark{}{}", probes->watches_reclaim() ? ", reclaim" : "",
-                     probes->watches_oom_kills() ? ", OOM kills" : "");
+  return fmt::format("watermark{}{}{}", probes->watches_reclaim() ? ", reclaim" : "",
+                     probes->watches_oom_kills() ? ", OOM kills" : "",
+                     probes->watches_exits() ? ", exits" : "");
 }
 
 void add_signals(const Observation& observation,

@@ -32,8 +32,10 @@ TEST(Counters, AMissingCounterIsNoReading) {
 TEST(Counters, AKeyMustMatchWhole) {
   EXPECT_EQ(find_counter("oom_kill 3\noom 2\n", "oom"), 2);
   const auto counters = parse_vmstat(
-      "workingset_refault_file 5\npgsteal_kswapd 2\npgsteal_direct_throttle 9\npgsteal_direct 1\n");
-  EXPECT_EQ(counters->reclaimed, 3 * kPage);
+      "workingset_refault_file 5\npgsteal_kswapd 2\npgsteal_direct_throttle 9\npgsteal_direct 1\n"
+      "pgsteal_anon 0\npgsteal_file 10\n");
+  EXPECT_EQ(counters->reclaimed_for_node, 3 * kPage);
+  EXPECT_EQ(counters->reclaimed_for_cgroups, 7 * kPage);
 }
 
 TEST(Counters, SumsTheCpuFreeListsOfEveryZone) {

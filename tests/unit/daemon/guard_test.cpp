@@ -119,7 +119,8 @@ class Lifting : public ::testing::Test {
 
   void tend(Lifter::Room room, Duration later = {}) {
     lifter_.replace(std::make_shared<BrakeTable>(BrakeTable{brake_}));
-    lifter_.tend(kByBrake, room, kStart + later);
+    room_ = room;
+    lifter_.tend(kByBrake, kStart + later);
   }
 
   Bytes limit() const { return {*brake_.handle->limit.read_number()}; }
@@ -132,7 +133,8 @@ class Lifting : public ::testing::Test {
   const Reporter reporter_ = [this](const Report& report) {
     results_.push_back(std::get<report::Braked>(report).result);
   };
-  Lifter lifter_{poller_, reporter_, nullptr};
+  Lifter::Room room_;
+  Lifter lifter_{poller_, reporter_, nullptr, [this] { return room_; }};
 };
 
 TEST_F(Lifting, RealDemandLiftsTheContainerAndItsPod) {

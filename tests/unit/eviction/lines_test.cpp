@@ -55,7 +55,14 @@ TEST(Lines, ALeakThatWouldOutrunKubeletIsNot) {
 }
 
 TEST(Lines, TheFloorHoldsEvenWithKubeletsLineOff) {
-  EXPECT_EQ(trigger(reading(63_MiB), lines_for({.floor = 64_MiB}, 4_GiB)), Trigger::kFloor);
+  EXPECT_EQ(trigger(reading(63_MiB, 1_MiB), lines_for({.floor = 64_MiB}, 4_GiB)), Trigger::kFloor);
+}
+
+TEST(Lines, ANodeAtRestUnderTheFloorLosesNothingUntilItThrashes) {
+  MemoryReading resting = reading(10_MiB);
+  EXPECT_EQ(trigger(resting, kInherited, 1h), std::nullopt);
+  resting.thrashing = true;
+  EXPECT_EQ(trigger(resting, kInherited), Trigger::kFloor);
 }
 
 TEST(Lines, CacheIsFreeUnlessGrowthMakesItThrash) {
@@ -86,10 +93,11 @@ TEST(Lines, GraceEndsWhenTheMarginWouldNotLast) {
 TEST(Cap, SlidesWithTime) {
   EvictionCap cap(2, 60s);
   cap.count(kStart);
-  EXPECT_FALSE(cap.reached(kStart));
+  EXPECT_EQ(cap.allows_at(1, kStart), kStart);
   cap.count(kStart + 30s);
-  EXPECT_TRUE(cap.reached(kStart + 59s));
-  EXPECT_FALSE(cap.reached(kStart + 60s));
+  EXPECT_EQ(cap.allows_at(1, kStart + 40s), kStart + 60s);
+  EXPECT_EQ(cap.allows_at(2, kStart + 40s), kStart + 90s);
+  EXPECT_EQ(cap.allows_at(3, kStart + 40s), kStart + 100s);
 }
 
 // The sustained rate at the last of these samples, which are a quarter of a second apart.

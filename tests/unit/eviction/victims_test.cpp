@@ -85,13 +85,21 @@ TEST(Victims, ReliefOnItsWayCountsUntilItsDeadline) {
   EXPECT_THAT(victims(scene, short_by(50_MiB)), ElementsAre("small"));
 }
 
-TEST(Victims, AtTheFloorAVolumeAwaitingTeardownDoesNotShieldAnotherLeak) {
-  Scene scene{{"leaker", kBestEffort, 100_MiB, {}, 20_MiB}};
-  PodReading& writer = scene.add({"writer", kBestEffort, 800_MiB});
+TEST(Victims, AtTheFloorAVolumeAwaitingTeardownIsWaitedForOnlyWhileMemoryLasts) {
+  Scene scene{{"idle", kBestEffort, 100_MiB}, {"starting", kGuaranteed, 100_MiB, 1_GiB, 1_MiB}};
+  PodReading& writer = scene.add({"writer", kBestEffort, 800_MiB, {}, 500_MiB});
   writer.evicted_at = scene.snapshot.time;
   writer.memory->shared = 800_MiB;
-  EXPECT_THAT(victims(scene, short_by(1_MiB)), IsEmpty());
-  EXPECT_THAT(victims(scene, short_by(1_MiB, Trigger::kFloor)), ElementsAre("leaker"));
+  const Shortage at_floor{.trigger = Trigger::kFloor, .available = 60_MiB, .threshold = 64_MiB};
+  EXPECT_THAT(victims(scene, at_floor), IsEmpty());
+  scene.snapshot.pods[1].memory->growth_per_second = 50_MiB;
+  EXPECT_THAT(victims(scene, at_floor), ElementsAre("idle"));
+}
+
+TEST(Victims, AnImportantPodsBurstCostsOthersOnlyItsNextSecond) {
+  Scene scene{{"important", kBurstable, 500_MiB, 50_MiB, 100_MiB, 1000}};
+  for (const char* name : {"a", "b", "c", "d", "e", "f", "g", "h"}) scene.add({name, kBestEffort, 150_MiB});
+  EXPECT_THAT(victims(scene, short_by(1_MiB)), ElementsAre("a"));
 }
 
 TEST(Victims, NobodyPaysInAdvanceForGrowthOutsideThePods) {

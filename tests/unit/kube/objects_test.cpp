@@ -35,12 +35,11 @@ TEST(Pods, TheClassInTheStatusWins) {
   EXPECT_EQ(parsed(R"({"status": {"qosClass": "Guaranteed"}})").qos, Qos::kGuaranteed);
 }
 
-TEST(Pods, OnlyARealMirrorPodTakesTheStaticPodsUid) {
-  EXPECT_EQ(parsed(R"({"metadata": {"annotations": {"kubernetes.io/config.mirror": "hash"},
-    "ownerReferences": [{"kind": "Node", "name": "n", "controller": true}]}})")
-                .uid,
-            "hash");
-  EXPECT_EQ(parsed(R"({"metadata": {"annotations": {"kubernetes.io/config.mirror": "hash"}}})").uid, "u");
+TEST(Pods, AMirrorPodCannotTakeAnotherPodsUid) {
+  const Pod mirror = parsed(R"({"metadata": {"annotations": {"kubernetes.io/config.mirror": "theirs"},
+    "ownerReferences": [{"kind": "Node", "name": "n", "controller": true}]}})");
+  EXPECT_EQ(mirror.uid, "u");
+  EXPECT_TRUE(mirror.is_static);
 }
 
 TEST(Pods, AReplicaSetsPodBelongsToItsDeployment) {

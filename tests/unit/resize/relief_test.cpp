@@ -61,6 +61,10 @@ TEST(Lift, GoesToTheCeilingOrAsFarAsTheMarginAllows) {
   EXPECT_EQ(lifted_limit(128_MiB, 128_MiB, 1_GiB), std::nullopt);
 }
 
+TEST(Lift, AHugeCeilingLeavesMarginForOthers) {
+  EXPECT_EQ(lifted_limit(128_MiB, 1024_GiB, 8_GiB), 4_GiB + 128_MiB);
+}
+
 TEST(Lift, WhatIsLiftedAndNotYetUsedStaysPromised) {
   EXPECT_EQ(still_promised(256_MiB, 128_MiB, 200_MiB), 56_MiB);
   EXPECT_EQ(still_promised(256_MiB, 128_MiB, 10_MiB), 128_MiB);
