@@ -58,6 +58,10 @@ def run_on(machine: Machine, choices: list[Choice], scale: float, seed: int) -> 
                         measure.parts[part](rig)
                         record.finish()
                 except Exception:
+                    if node.emulator_crashed():
+                        announce("the emulator crashed; starting this part again on a new guest")
+                        pending.insert(0, (measure, part))
+                        break
                     traceback.print_exc()
                     announce(f"failed; the node's logs are in {record.keep_logs(node.logs())}")
                     succeeded = False

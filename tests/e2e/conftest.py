@@ -13,6 +13,7 @@ from support.memory import KUBELET_SETTINGS
 pytest.register_assert_rewrite("support.agreement", "support.outcomes")
 
 KINDS = ["runtime", "cluster"]
+MOST_TRIES = 4
 
 
 class Lab:
@@ -71,13 +72,14 @@ def pytest_runtest_makereport(item, call):
 
 
 def pytest_runtest_protocol(item, nextitem):
-    """Only a crash of the emulator itself earns a test a second try, on a new guest."""
+    """Only a crash of the emulator itself earns a test another try, on a new guest."""
     item.ihook.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
-    reports = runtestprotocol(item, nextitem=nextitem, log=False)
-    if LAB.node and LAB.node.emulator_crashed():
-        announce(f"the emulator crashed during {item.name}; trying again")
-        LAB.shut_down()
+    for _ in range(MOST_TRIES):
         reports = runtestprotocol(item, nextitem=nextitem, log=False)
+        if not (LAB.node and LAB.node.emulator_crashed()):
+            break
+        announce(f"the emulator crashed during {item.name}")
+        LAB.shut_down()
     for report in reports:
         item.ihook.pytest_runtest_logreport(report=report)
     item.ihook.pytest_runtest_logfinish(nodeid=item.nodeid, location=item.location)

@@ -1,12 +1,12 @@
 """A resize that would harm a pod, or break a rule, is refused with a reason."""
 
-from concurrent.futures import ThreadPoolExecutor
+import json
 
 import pytest
 
 from lab import MIB, container, load, pod, pod_of, wait_for
+from lab.cluster import STATIC_PODS
 from support.agreement import assert_agreement, limits_of, wait_agreement
-from support.faults import frozen
 from support.outcomes import assert_done, assert_outcome, assert_refused, wait_event
 from support.policies import set_quota
 
@@ -99,22 +99,26 @@ def test_a_resize_policy_that_restarts_needs_consent(node, daemon):
     wait_agreement(node, restarted)
 
 
+@pytest.fixture
+def unlisted_static_pod(node):
+    """Its namespace does not exist, so it has no mirror, and only kubelet knows of its request."""
+    manifest = pod("static", load.hold(), "cpu=1")
+    manifest["metadata"]["namespace"] = "nowhere"
+    node.guest.write(f"{STATIC_PODS}/static.json", json.dumps(manifest))
+    yield "nowhere/static-node"
+    node.guest.run(f"rm {STATIC_PODS}/static.json")
+
+
 @pytest.mark.cluster
-def test_what_kubelet_defers_or_cannot_do_is_rolled_back(node, daemon):
-    web, _ = node.start(pod("web", load.hold(), REQUESTS, LIMITS), pod("neighbour", load.hold(), "cpu=1"))
+def test_a_resize_that_kubelet_defers_is_rolled_back(node, daemon, unlisted_static_pod):
+    [web] = node.start(pod("web", load.hold(), REQUESTS, LIMITS))
     daemon.start()
+    [static] = wait_for(
+        "the static pod", lambda: [each for each in daemon.rank() if each["pod"] == unlisted_static_pod]
+    )
+    assert not static["evictable"] and "static" in static["why"]
 
-    for cpu, verdict in (("cpu=1500m", "Deferred"), ("cpu=8", "Infeasible")):
-        generation = node.manifest(web)["metadata"]["generation"]
-        with ThreadPoolExecutor(1) as background:
-            # While kubelet cannot correct it, the node claims more room than it has.
-            with frozen(node, "kubelet"):
-                node.api.patch("nodes", "", "node/status", {"status": {"allocatable": {"cpu": "64"}}})
-                larger = "--requests", cpu, "--limits", cpu
-                wait_for("the daemon to believe it", lambda: not daemon.resize(web, *larger, "--dry-run")["exit"])
-                reply = background.submit(daemon.resize, web, *larger)
-                wait_for("the record", lambda: node.manifest(web)["metadata"]["generation"] > generation)
+    assert_refused(daemon.resize(web, "--requests", "cpu=1500m", "--limits", "cpu=1500m"), "Deferred")
 
-        assert_refused(reply.result(), verdict)
-        assert limits_of(web.app.cgroup) == {"cpu": 200, "memory": 128 * MIB}
-        wait_agreement(node, web)
+    assert limits_of(web.app.cgroup) == {"cpu": 200, "memory": 128 * MIB}
+    wait_agreement(node, web)

@@ -14,10 +14,12 @@ from .waiting import wait_for
 GUEST_API_PORT = 6443
 KUBEPODS = "/sys/fs/cgroup/kubepods.slice"
 KUBELET_CONFIG = "/etc/kubernetes/kubelet.yaml"
+STATIC_PODS = "/etc/kubernetes/manifests"
 KUBELET_DEFAULTS: Json = {
     "apiVersion": "kubelet.config.k8s.io/v1beta1",
     "kind": "KubeletConfiguration",
     "cgroupDriver": "systemd",
+    "staticPodPath": STATIC_PODS,
     "evictionPressureTransitionPeriod": "1s",
     "makeIPTablesUtilChains": False,
     # The lab's one image cannot be pulled again.
@@ -38,6 +40,7 @@ class ClusterNode(Node):
     def join(self, kubelet: Json) -> None:
         user = self.authority.certificate_user("kubelet", f"/O=system:nodes/CN=system:node:{NODE_NAME}")
         self.guest.write("/etc/kubernetes/kubelet.conf", self.authority.kubeconfig(GUEST_API_PORT, user))
+        self.guest.run(f"mkdir -p {STATIC_PODS}")
         self.restore_api_server()
         self.configure_kubelet(kubelet)
         self.use_namespace("default")

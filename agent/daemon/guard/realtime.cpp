@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include <array>
 #include <cstring>
@@ -17,13 +18,22 @@
 namespace plimsoll::daemon {
 namespace {
 
-// The guard runs only this code. The rest, mostly gRPC and TLS, is locked only as far as it gets used.
-int fault_in_guard_code(dl_phdr_info* object, std::size_t /*size*/, void* /*unused*/) {
+struct Mapping {
+  void* start;
+  std::size_t size;
+  // The guard runs this program and libc. The rest is mostly gRPC and TLS.
+  bool for_guard;
+};
+
+int add_read_only_mappings(dl_phdr_info* object, std::size_t /*size*/, void* mappings) {
   const std::string_view name = object->dlpi_name;
-  if (!name.empty() && name.find("/libc.so") == std::string_view::npos) return 0;
+  const std::uintptr_t page = ::sysconf(_SC_PAGESIZE);
   for (const ElfW(Phdr) & segment : std::span(object->dlpi_phdr, object->dlpi_phnum)) {
-    if (segment.p_type == PT_LOAD)
-      ::mlock(reinterpret_cast<void*>(object->dlpi_addr + segment.p_vaddr), segment.p_memsz);
+    if (segment.p_type != PT_LOAD || (segment.p_flags & PF_W) != 0) continue;
+    const std::uintptr_t start = object->dlpi_addr + segment.p_vaddr;
+    static_cast<std::vector<Mapping>*>(mappings)->push_back(
+        {reinterpret_cast<void*>(start - start % page), segment.p_memsz + start % page,
+         name.empty() || name.find("/libc.so") != std::string_view::npos});
   }
   return 0;
 }
@@ -55,10 +65,16 @@ void prepare_process() {
 }
 
 Status lock_memory() {
+  std::vector<Mapping> mappings;
+  ::dl_iterate_phdr(add_read_only_mappings, &mappings);
+  // What only start-up used, such as the libraries' symbol tables, must not be locked for ever.
   ::malloc_trim(0);
+  for (const Mapping& mapping : mappings) ::madvise(mapping.start, mapping.size, MADV_DONTNEED);
   if (::mlockall(MCL_CURRENT | MCL_FUTURE | MCL_ONFAULT) != 0)
     return cgroups::errno_status("cannot lock memory (needs CAP_IPC_LOCK)");
-  ::dl_iterate_phdr(fault_in_guard_code, nullptr);
+  for (const Mapping& mapping : mappings) {
+    if (mapping.for_guard) ::mlock(mapping.start, mapping.size);
+  }
   return absl::OkStatus();
 }
 

@@ -59,6 +59,7 @@ void watch_leak(const Leak& leak) {
   Gauge gauge(leak.formula, leak.line);
   KernelFile statm("/proc/" + std::to_string(leak.pid) + "/statm");
   KernelFile usage(leak.cgroup + "/memory.current");
+  KernelFile peak(leak.cgroup + "/memory.peak");
   KernelFile vmstat("/proc/vmstat");
   become_punctual();
   const auto earlier_kills = field(vmstat.read(), "oom_kill ");
@@ -71,6 +72,8 @@ void watch_leak(const Leak& leak) {
   double lowest_available = first.available;
   double lowest_margin = std::numeric_limits<double>::max();
   double line = first.line;
+  Time lowest_at = now();
+  std::int64_t usage_at_lowest = 0;
   for (Metronome metronome; now() < deadline;) {
     // The process is looked at first, so that one more sample follows its end.
     const bool ended = statm.read_number() == 0;
@@ -80,7 +83,11 @@ void watch_leak(const Leak& leak) {
     if (!crossed.time()) line = reading.line;
     crossed.sample(time, margin < 0);
     lowest_available = std::min(lowest_available, reading.available);
-    lowest_margin = std::min(lowest_margin, margin);
+    if (margin < lowest_margin) {
+      lowest_margin = margin;
+      lowest_at = time;
+      usage_at_lowest = usage.read_number();
+    }
     if (ended) {
       gone = time;
       break;
@@ -89,15 +96,21 @@ void watch_leak(const Leak& leak) {
     const bool hurried = crossed.time() ? time - *crossed.time() < 1s : margin < kNearTheLine;
     metronome.wait(hurried ? 1ms : 5ms);
   }
+  // A guard can strike between two samples. The kernel's own peak then shows whether the leak had used up
+  // the margin, and the whole gap since the last sample counts against the guard.
+  const auto unseen_growth = static_cast<double>(peak.read_number() - usage_at_lowest);
+  const bool inferred = gone && !crossed.time() && usage_at_lowest > 0 && unseen_growth > lowest_margin;
+  const auto crossing = inferred ? lowest_at : crossed.time();
   const auto back = gone ? wait_emptied(usage, deadline) : std::nullopt;
 
-  std::cout << std::boolalpha << R"({"crossed":)" << crossed.time().has_value()  //
-            << R"(,"gone":)" << gone.has_value()                                 //
-            << R"(,"reaction_ms":)" << interval(crossed.time(), gone)            //
-            << R"(,"uncertainty_ms":)" << milliseconds(crossed.uncertainty())    //
-            << R"(,"crossed_to_back_ms":)" << interval(crossed.time(), back)     //
-            << R"(,"gone_to_back_ms":)" << interval(gone, back)                  //
-            << R"(,"line_mib":)" << line / kMiB                                  //
+  std::cout << std::boolalpha << R"({"crossed":)" << crossing.has_value()      //
+            << R"(,"inferred_from_peak":)" << inferred                         //
+            << R"(,"gone":)" << gone.has_value()                               //
+            << R"(,"reaction_ms":)" << interval(crossing, gone)                //
+            << R"(,"uncertainty_ms":)" << milliseconds(crossed.uncertainty())  //
+            << R"(,"crossed_to_back_ms":)" << interval(crossing, back)         //
+            << R"(,"gone_to_back_ms":)" << interval(gone, back)                //
+            << R"(,"line_mib":)" << line / kMiB                                //
             << R"(,"first_margin_mib":)" << (first.available - first.line) / kMiB
             << R"(,"lowest_margin_mib":)" << lowest_margin / kMiB        //
             << R"(,"lowest_available_mib":)" << lowest_available / kMiB  //
