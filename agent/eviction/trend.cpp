@@ -31,7 +31,8 @@ Bytes Trend::sustained(Time time, Bytes amount) const {
   Bytes lowest = amount;
   for (std::size_t age = 0; age <= oldest; ++age) lowest = std::min(lowest, back(age).amount);
   // However short the history, it counts as the whole horizon, or one spurt would be taken for a steep leak.
-  return std::min(recent(time, amount), rate({std::min(back(oldest).time, time - horizon), lowest}, time, amount));
+  return std::min(recent(time, amount),
+                  rate({std::min(back(oldest).time, time - horizon), lowest}, time, amount));
 }
 
 void ThrashDetector::add(Time time, bool reclaiming, Bytes refaulted) {

@@ -13,6 +13,11 @@ Status read_yaml_documents(const std::filesystem::path& path,
       if (document.IsNull()) continue;
       if (const Status status = read(document); !status.ok()) return within(path.string(), status);
     }
+  } catch (const YAML::ParserException& error) {
+    // The line itself is not shown, because it may hold a credential.
+    const char* hint = text.find("\n\t") != std::string::npos ? "; indent with spaces, not tabs" : "";
+    return invalid("{}, line {}: not valid YAML ({}){}", path.string(), error.mark.line + 1,
+                   printable(error.msg), hint);
   } catch (const YAML::Exception& error) {
     if (error.mark.is_null()) return invalid("{}: {}", path.string(), printable(error.msg));
     return invalid("{}, line {}: {}", path.string(), error.mark.line + 1, printable(error.msg));

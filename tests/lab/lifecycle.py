@@ -80,7 +80,7 @@ def _boot(kind: str, memory_mib: int, stack: ExitStack) -> Path:
 def _prepare(node: Node) -> None:
     guest = node.guest
     # The kernel patches its hot paths when the first CPU quota or cgroup filter comes and the last goes,
-    # which can crash an emulated guest. One of each that stays means that it happens once, while all is quiet.
+    # which can crash an emulated guest. With one of each that stays, that happens once, while all is quiet.
     pinned = ["CPUQuota=10%", "DevicePolicy=closed", "IPAccounting=yes"]
     guest.run(f"systemd-run --unit=pin {' '.join(f'--property={each}' for each in pinned)} sleep infinity")
     wait_for("containerd", lambda: guest.succeeds("systemctl is-active containerd"), timeout=180)

@@ -216,8 +216,9 @@ Result<Invocation> parse_invocation(int argc, const char* const* argv) {
   for (const Setting& setting : declared()) {
     CLI::Option* option =
         app.add_option(fmt::format("--{}", setting.name), given[setting.name], std::string(setting.help));
-    option->type_name(std::string(setting.type))->allow_extra_args(false);
-    if (setting.type == "SWITCH") option->expected(0, 1)->take_last()->type_name("");
+    option->option_text(setting.type == "SWITCH" ? "[true|false]" : std::string(setting.type))
+        ->allow_extra_args(false);
+    if (setting.type == "SWITCH") option->expected(0, 1)->take_last();
     if (!setting.fallback.empty())
       option->description(fmt::format("{} Default: {}.", setting.help, setting.fallback));
   }
