@@ -72,7 +72,7 @@ void watch_leak(const Leak& leak) {
   double lowest_available = first.available;
   double lowest_margin = std::numeric_limits<double>::max();
   double line = first.line;
-  Time lowest_at = now();
+  Time last_seen_alive = now();
   std::int64_t usage_at_lowest = 0;
   for (Metronome metronome; now() < deadline;) {
     // The process is looked at first, so that one more sample follows its end.
@@ -85,13 +85,14 @@ void watch_leak(const Leak& leak) {
     lowest_available = std::min(lowest_available, reading.available);
     if (margin < lowest_margin) {
       lowest_margin = margin;
-      lowest_at = time;
+      
       usage_at_lowest = usage.read_number();
     }
     if (ended) {
       gone = time;
       break;
     }
+    last_seen_alive = time;
     // A guard that has taken a second is timed well enough with fewer samples, and left more CPU.
     const bool hurried = crossed.time() ? time - *crossed.time() < 1s : margin < kNearTheLine;
     metronome.wait(hurried ? 1ms : 5ms);
@@ -100,7 +101,7 @@ void watch_leak(const Leak& leak) {
   // the margin, and the whole gap since the last sample counts against the guard.
   const auto unseen_growth = static_cast<double>(peak.read_number() - usage_at_lowest);
   const bool inferred = gone && !crossed.time() && usage_at_lowest > 0 && unseen_growth > lowest_margin;
-  const auto crossing = inferred ? lowest_at : crossed.time();
+  const auto crossing = inferred ? last_seen_alive : crossed.time();
   const auto back = gone ? wait_emptied(usage, deadline) : std::nullopt;
 
   std::cout << std::boolalpha << R"({"crossed":)" << crossing.has_value()      //
