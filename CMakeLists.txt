@@ -29,18 +29,21 @@ endforeach()
 find_program(PROTOC protoc REQUIRED)
 find_program(GRPC_PLUGIN grpc_cpp_plugin REQUIRED)
 
-# Builds the messages and stubs of NAME.proto, in the current folder, as the library TARGET.
-function(add_proto_library target name)
+# Builds the messages and stubs of each NAME.proto that follows, in the current folder, as the library TARGET.
+function(add_proto_library target)
   file(RELATIVE_PATH folder ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR})
   set(out ${PROJECT_BINARY_DIR}/generated)
-  set(stem ${out}/${folder}/${name})
   file(MAKE_DIRECTORY ${out})
-  add_custom_command(
-    OUTPUT ${stem}.pb.cc ${stem}.pb.h ${stem}.grpc.pb.cc ${stem}.grpc.pb.h
-    COMMAND ${PROTOC} -I ${PROJECT_SOURCE_DIR} --cpp_out=${out} --grpc_out=${out}
-            --plugin=protoc-gen-grpc=${GRPC_PLUGIN} ${CMAKE_CURRENT_SOURCE_DIR}/${name}.proto
-    DEPENDS ${name}.proto)
-  add_library(${target} STATIC ${stem}.pb.cc ${stem}.grpc.pb.cc)
+  add_library(${target} STATIC)
+  foreach(name ${ARGN})
+    set(stem ${out}/${folder}/${name})
+    add_custom_command(
+      OUTPUT ${stem}.pb.cc ${stem}.pb.h ${stem}.grpc.pb.cc ${stem}.grpc.pb.h
+      COMMAND ${PROTOC} -I ${PROJECT_SOURCE_DIR} --cpp_out=${out} --grpc_out=${out}
+              --plugin=protoc-gen-grpc=${GRPC_PLUGIN} ${CMAKE_CURRENT_SOURCE_DIR}/${name}.proto
+      DEPENDS ${name}.proto)
+    target_sources(${target} PRIVATE ${stem}.pb.cc ${stem}.grpc.pb.cc)
+  endforeach()
   target_compile_options(${target} PRIVATE -w)
   target_link_libraries(${target} PUBLIC PkgConfig::grpc++ PkgConfig::protobuf)
 endfunction()
@@ -48,7 +51,7 @@ endfunction()
 add_subdirectory(cgroups)
 add_subdirectory(cri)
 add_subdirectory(ebpf)
-foreach(folder model eviction resize kube api daemon cli)
+foreach(folder model eviction resize kube api settings journal daemon cli)
   add_subdirectory(agent/${folder})
 endforeach()
 

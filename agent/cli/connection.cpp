@@ -32,6 +32,11 @@ struct Connection::Channel {
     Reply reply;
     const grpc::Status status = (stub.*method)(&context, request, &reply);
     if (status.ok()) return reply;
+    return explained(status);
+  }
+
+  Status explained(const grpc::Status& status) const {
+    if (status.ok()) return absl::OkStatus();
     if (status.error_code() != grpc::StatusCode::UNAVAILABLE)
       return absl::InternalError(printable(status.error_message()));
     const bool forbidden = ::access(socket.c_str(), W_OK) != 0 && errno == EACCES;
@@ -54,6 +59,17 @@ Result<v1::StatusReply> Connection::set_paused(bool paused) const {
   v1::PauseRequest request;
   request.set_paused(paused);
   return channel_->call(&Stub::SetPaused, request);
+}
+
+Result<v1::Checkup> Connection::examine() const { return channel_->call(&Stub::Examine, {}); }
+
+Status Connection::read_journal(const v1::JournalRequest& request,
+                                const std::function<void(const v1::JournalEntry&)>& each) const {
+  grpc::ClientContext context;
+  if (!request.follow()) context.set_deadline(WallClock::now() + kDeadline);
+  const auto stream = channel_->stub.ReadJournal(&context, request);
+  for (v1::JournalEntry entry; stream->Read(&entry);) each(entry);
+  return channel_->explained(stream->Finish());
 }
 
 // The daemon bounds the wait, by its resize-timeout.

@@ -6,7 +6,9 @@
 
 #include "agent/api/socket.h"
 #include "agent/cli/connection.h"
+#include "agent/cli/inquiry.h"
 #include "agent/cli/render.h"
+#include "agent/cli/render_journal.h"
 #include "agent/cli/resize_options.h"
 #include "agent/model/quantity.h"
 #include "agent/model/text.h"
@@ -22,6 +24,9 @@ struct Options {
   bool once = false;
   std::string interval = "1s";
   ResizeOptions resize;
+  bool follow = false;
+  std::string pod;
+  std::string config;
 
   bool json() const { return output == "json"; }
 };
@@ -33,7 +38,7 @@ ExitCode fail(const Status& status, ExitCode code) {
 
 template <class Reply>
 ExitCode show(const Result<Reply>& reply, const Options& options, std::string (*render)(const Reply&)) {
-  if (!reply.ok()) return fail(reply.status(), kFailed);
+  if (!reply.ok()) return fail(reply.status(), absl::IsInvalidArgument(reply.status()) ? kUsage : kFailed);
   fmt::print("{}", options.json() ? render_json(*reply) : render(*reply));
   return kOk;
 }
@@ -66,6 +71,26 @@ ExitCode resize(const Options& options) {
   const auto reply = Connection(options.socket).resize(*request);
   if (show(reply, options, render_resize) != kOk) return kFailed;
   return reply->outcome() == "pending" ? kPending : reply->reason().empty() ? kOk : kFailed;
+}
+
+ExitCode events(const Options& options) {
+  v1::JournalRequest request;
+  request.set_follow(options.follow);
+  bool any = false;
+  const Status status = Connection(options.socket).read_journal(request, [&](const v1::JournalEntry& entry) {
+    if (!std::exchange(any, true) && !options.json()) fmt::print("{}", render_event_heading());
+    fmt::print("{}", options.json() ? render_json(entry, /*one_line=*/true) : render_event(entry));
+    if (options.follow) std::fflush(stdout);
+  });
+  if (!status.ok()) return fail(status, kFailed);
+  if (!any) fmt::print(stderr, "The journal is empty.\n");
+  return kOk;
+}
+
+ExitCode examine(const Options& options) {
+  const v1::Checkup checkup = doctor(Connection(options.socket));
+  show<v1::Checkup>(checkup, options, render_checkup);
+  return std::ranges::count(checkup.checks(), "failed", &v1::Checkup::Check::verdict) == 0 ? kOk : kFailed;
 }
 
 void add_resize_options(CLI::App& command, ResizeOptions& options) {
@@ -133,6 +158,26 @@ int run(int argc, const char* const* argv) {
                    "  kubectl get vpa -n shop -o yaml | plimsoll resize shop/web-0 --from-vpa -",
                    [&] { return resize(options); }),
       options.resize);
+  add_command("events", "Every decision in the journal, oldest first.",
+              "  plimsoll events -f\n  plimsoll events -o json | jq 'select(.kind == \"evict\")'",
+              [&] { return events(options); })
+      ->add_flag("-f,--follow", options.follow, "Keep printing new ones.");
+  add_command(
+      "explain", "What was short, why this pod went, and why the others did not.",
+      "  plimsoll explain shop/web-0",
+      [&] { return show(explain(Connection(options.socket), options.pod), options, render_explanation); })
+      ->add_option("pod", options.pod, "The pod, which may be long gone.")
+      ->type_name("NAMESPACE/POD")
+      ->required();
+  add_command(
+      "replay", "What other settings would have done in the journal's shortages.",
+      "  plimsoll replay --config trial.yaml",
+      [&] { return show(replay(Connection(options.socket), options.config), options, render_replay); })
+      ->add_option("--config", options.config,
+                   "A plimsolld configuration file. Keys that it lacks stay as they were.")
+      ->type_name("FILE");
+  add_command("doctor", "Check the kernel, probes, runtime, rights and kubelet's settings.",
+              "  plimsoll doctor", [&] { return examine(options); });
   add_command("pause", "Keep deciding and recording, but evict and resize nothing. Outlasts a restart.",
               "  plimsoll pause",
               [&] { return show(Connection(options.socket).set_paused(true), options, render_mode); });

@@ -44,12 +44,12 @@ std::string render_brakes(const Repeated<v1::BrakeStatus>& brakes) {
   return "\n" + table.text();
 }
 
-std::string render_records(const char* heading, const Repeated<v1::DecisionRecord>& records, int most) {
+std::string render_records(const char* heading, const Repeated<v1::JournalEntry>& records, int most) {
   if (records.empty()) return "";
   Table table;
   table.add({"TIME", heading, "POD", "MESSAGE"});
   for (int i = std::max(records.size() - most, 0); i < records.size(); ++i) {
-    const v1::DecisionRecord& record = records[i];
+    const v1::JournalEntry& record = records[i];
     table.add({record.time().empty() ? "-" : record.time(), record.kind(),
                record.pod().empty() ? "-" : record.pod(), record.message()});
   }

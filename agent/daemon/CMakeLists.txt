@@ -1,7 +1,6 @@
 add_library(
   daemon STATIC
   base/recorder.cpp
-  base/settings.cpp
   base/store.cpp
   base/worker.cpp
   discovery/cluster_view.cpp
@@ -10,7 +9,11 @@ add_library(
   discovery/runtime_view.cpp
   discovery/sandbox_pod.cpp
   evict/bookkeeper.cpp
+  evict/decision_record.cpp
+  evict/oom_watcher.cpp
+  evict/pressure_flag.cpp
   evict/reclaimer.cpp
+  evict/soft_evictor.cpp
   guard/evictor.cpp
   guard/guard.cpp
   guard/guard_thread.cpp
@@ -26,13 +29,14 @@ add_library(
   resize/ledger.cpp
   resize/peak_tracker.cpp
   resize/pipeline.cpp
+  serve/doctor.cpp
   serve/metrics.cpp
   serve/resize_request.cpp
   serve/service.cpp
   serve/views.cpp
   daemon.cpp)
-target_link_libraries(daemon PUBLIC api cgroups cri ebpf kube spdlog::spdlog Threads::Threads
-                             PRIVATE CLI11::CLI11 PkgConfig::cpp-httplib PkgConfig::prometheus-cpp-core)
+target_link_libraries(daemon PUBLIC api cgroups cri ebpf journal kube spdlog::spdlog Threads::Threads
+                             PRIVATE PkgConfig::cpp-httplib PkgConfig::prometheus-cpp-core)
 
 add_executable(plimsolld logging.cpp main.cpp)
 target_link_libraries(plimsolld PRIVATE daemon)

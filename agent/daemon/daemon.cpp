@@ -5,7 +5,7 @@
 
 #include <cstdlib>
 
-#include "agent/model/quantity.h"
+#include "agent/daemon/evict/decision_record.h"
 #include "cgroups/brake.h"
 
 namespace plimsoll::daemon {
@@ -69,9 +69,11 @@ Daemon::Daemon(const Settings& given, std::optional<kube::Credentials> credentia
         "kubelet runs here and there are no credentials, so no priority is known and no pod is evicted; give "
         "--kubeconfig");
   }
-  for (const auto& [signal, threshold] : settings.eviction_hard) {
-    if (signal != name_of(Signal::kMemory))
-      spdlog::warn("eviction-hard: {} is left to kubelet; only memory.available is acted on", signal);
+  for (const auto* lines : {&settings.eviction_hard, &settings.eviction_soft}) {
+    for (const auto& [signal, threshold] : *lines) {
+      if (signal != name_of(Signal::kMemory))
+        spdlog::warn("{} is left to kubelet; only memory.available is acted on", signal);
+    }
   }
   // In case an earlier daemon and its warden were killed together.
   if (const int released = cgroups::release_all_brakes(cgroups::kMountPoint); released > 0) {
@@ -82,15 +84,21 @@ Daemon::Daemon(const Settings& given, std::optional<kube::Credentials> credentia
   directory.start([this](const TablePointer& table) {
     guard.send(table);
     bookkeeper.poke();
+    pressure.poke();
     brakes.poke();
     cpu_reliever.poke();
   });
   const auto changed = [this] { directory.poke(); };
   runtime_view.start(changed);
-  cluster_view.start(changed);
+  cluster_view.start(changed, [this](const Pod& pod) {
+    recorder.record(kind::kKubeletEviction, &pod, "Kubelet evicted it: " + pod.evicted_by_kubelet);
+  });
   kubelet.start(changed);
   bookkeeper.start();
   reclaimer.start();
+  oom_watcher.start();
+  soft_evictor.start();
+  pressure.start();
   peaks.start();
   brakes.start();
   cpu_reliever.start();
@@ -101,6 +109,9 @@ Daemon::~Daemon() {
   cpu_reliever.stop();
   brakes.stop();
   jobs.stop();
+  soft_evictor.stop();
+  pressure.stop();
+  oom_watcher.stop();
   cluster_view.stop();
   runtime_view.stop();
   kubelet.stop();
@@ -116,22 +127,23 @@ Status Daemon::set_paused(bool paused) {
   if (mode.paused.exchange(paused) != paused)
     spdlog::warn(paused ? "paused by the operator" : "resumed by the operator");
   brakes.poke();
+  pressure.poke();
   return store.save(Switches{paused});
 }
 
 void Daemon::handle(const Report& report) {
   std::visit(Overloaded{[](const report::Observed&) {},
-                        [this](const report::Decided& decided) { bookkeeper.note(decided); },
+                        [this](const report::Decided& decided) {
+                          bookkeeper.note(decided);
+                          pressure.poke();
+                        },
                         [this](const report::Killed& killed) { reclaimer.reap(killed.victim->cgroup); },
                         [this](const report::Emptied&) { bookkeeper.poke(); },
                         [this](const report::CacheToReclaim& cache) { reclaimer.drop_cache(cache.amount); },
                         [this](const report::Braked& braked) { brakes.note(braked); },
                         [this](const report::Capped&) {
-                          recorder.record(
-                              kind::kCapped, nullptr,
-                              fmt::format("Curing the shortage would take more than {} evictions in {}, so "
-                                          "the node is left to kubelet for now.",
-                                          settings.max_evictions, to_text(settings.max_evictions_period)));
+                          recorder.record(kind::kCapped, nullptr, explain_cap(settings));
+                          pressure.poke();
                         }},
              report);
 }

@@ -3,7 +3,10 @@
 #include <memory>
 
 #include "agent/daemon/evict/bookkeeper.h"
+#include "agent/daemon/evict/oom_watcher.h"
+#include "agent/daemon/evict/pressure_flag.h"
 #include "agent/daemon/evict/reclaimer.h"
+#include "agent/daemon/evict/soft_evictor.h"
 #include "agent/daemon/resize/brake_keeper.h"
 #include "agent/daemon/resize/cpu_reliever.h"
 
@@ -37,7 +40,7 @@ struct Daemon {
 
   ClusterView cluster_view{cluster.get()};
   RuntimeView runtime_view{runtime};
-  Recorder recorder{cluster.get(), [this] { return cluster_view.node_uid(); }};
+  Recorder recorder{settings.state_dir, cluster.get(), [this] { return cluster_view.node_uid(); }};
   Ledger ledger{store, settings.dry_run};
   Directory directory{{settings, store, cluster_view, kubelet, runtime_view, loaded_probes(),
                        [this](const std::string& uid) { return ledger.account(uid).histories; }}};
@@ -45,6 +48,12 @@ struct Daemon {
   GuardThread guard;
   Bookkeeper bookkeeper{{settings, store, directory, cluster_view, cluster.get(), runtime, guard, recorder}};
   Reclaimer reclaimer{directory, recorder};
+  OomWatcher oom_watcher{directory, recorder};
+  SoftEvictor soft_evictor{
+      {settings, mode, cluster_view, cluster.get(), guard, recorder, [this] { pressure.poke(); }}};
+  PressureFlag pressure{{settings, mode, cluster_view, cluster.get(), recorder, [this] {
+                           return std::max(guard.link().last_shortage.load(), soft_evictor.last_shortage());
+                         }}};
 
   PeakTracker peaks{directory};
   const ResizeParts resize_parts{settings,      mode,   directory, runtime_view, runtime,

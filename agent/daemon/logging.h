@@ -1,6 +1,6 @@
 #pragma once
 
-#include "agent/daemon/base/settings.h"
+#include "agent/settings/settings.h"
 
 namespace plimsoll::daemon {
 

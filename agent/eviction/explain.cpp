@@ -12,6 +12,8 @@ std::string_view explain_trigger(const Shortage& shortage) {
   switch (shortage.trigger) {
     case Trigger::kExplicitLine:
       return "";
+    case Trigger::kSoftLine:
+      return "The soft line's grace period was over. ";
     case Trigger::kAheadOfKubelet:
       return "Memory would have run out before kubelet could act. ";
     case Trigger::kFloor:
@@ -73,6 +75,10 @@ std::string explain_exemption(const PodReading& reading) {
       return "protected: its priority is unknown";
     case Protection::kFinished:
       return "it has already finished";
+    case Protection::kOptedOut:
+      return "an autoscaler's annotation forbids disrupting it";
+    case Protection::kRefused:
+      return "the API server refused its eviction";
   }
   return {};
 }
@@ -94,7 +100,17 @@ std::string explain_eviction(const Snapshot& snapshot, const Decision& decision,
     message +=
         fmt::format("No eviction cures the shortage, so this only buys time. {} ", explain_source(snapshot));
   }
-  return message + "Disruption budgets do not hold at a hard line.";
+  return message + (shortage.trigger == Trigger::kSoftLine
+                        ? "Disruption budgets hold at a soft line."
+                        : "Disruption budgets do not hold at a hard line.");
+}
+
+std::string explain_shortage(const Shortage& shortage) {
+  std::string text = fmt::format("{} was {}, against a line of {}. {}", name_of(shortage.signal),
+                                 approximately(shortage.available), approximately(shortage.threshold),
+                                 explain_trigger(shortage));
+  text.pop_back();
+  return text;
 }
 
 std::string explain_no_cure(const Snapshot& snapshot, const Shortage& shortage) {

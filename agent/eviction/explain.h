@@ -18,6 +18,8 @@ std::string explain_exemption(const PodReading& reading);
 std::string explain_eviction(const Snapshot& snapshot, const Decision& decision, const Candidate& victim,
                              Ranking ranking);
 
+std::string explain_shortage(const Shortage& shortage);
+
 // What is short and who is responsible, where no eviction would cure it.
 std::string explain_no_cure(const Snapshot& snapshot, const Shortage& shortage);
 

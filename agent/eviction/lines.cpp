@@ -21,7 +21,19 @@ Lines lines_for(const LineSettings& settings, Bytes capacity) {
   return {.line = line,
           .is_explicit = true,
           .floor = std::min(settings.floor, line),
-          .kubelet_line = kubelet_line};
+          .kubelet_line = kubelet_line,
+          .minimum_reclaim = settings.minimum_reclaim.of(capacity)};
+}
+
+Lines soft_lines_for(const LineSettings& settings, Bytes capacity) {
+  return {.line = settings.soft_line.of(capacity),
+          .is_explicit = true,
+          .minimum_reclaim = settings.minimum_reclaim.of(capacity),
+          .grace = settings.soft_grace};
+}
+
+std::optional<Shortage> worse_of(const std::optional<Shortage>& one, const std::optional<Shortage>& other) {
+  return !one || (other && other->available < one->available) ? other : one;
 }
 
 Bytes effective_available(const MemoryReading& reading) {
@@ -33,20 +45,31 @@ Bytes effective_available(const MemoryReading& reading) {
 
 std::optional<Shortage> assess(const MemoryReading& reading, const Lines& lines, Time now, LineState& state) {
   const Bytes available = effective_available(reading);
-  if (available >= lines.line) {
-    state.below_since.reset();
+  if (available >= lines.line + (state.fired ? lines.minimum_reclaim : Bytes{})) {
+    state = {};
   } else if (!state.below_since) {
     state.below_since = now;
   }
   const auto shortage = [&](Trigger trigger, Bytes threshold) {
-    return Shortage{reading.signal, trigger, available, threshold, available < reading.available};
+    state.fired = true;
+    return Shortage{reading.signal,
+                    trigger,
+                    available,
+                    threshold,
+                    available < reading.available,
+                    lines.minimum_reclaim,
+                    now - state.below_since.value_or(now)};
   };
   // MemAvailable leaves out the kernel's reserves, so a large node can rest under the floor and be well.
-  const bool distressed = reading.sustained_growth_per_second.count > 0 || reading.thrashing;
+  const bool distressed =
+      reading.sustained_growth_per_second * seconds_in(1min) > available || reading.thrashing;
   if (available < lines.floor && (distressed || lines.is_explicit))
     return shortage(Trigger::kFloor, lines.is_explicit ? lines.line : lines.floor);
   if (!state.below_since) return std::nullopt;
-  if (lines.is_explicit) return shortage(Trigger::kExplicitLine, lines.line);
+  if (lines.is_explicit) {
+    if (now - *state.below_since < lines.grace) return std::nullopt;
+    return shortage(lines.grace > 0s ? Trigger::kSoftLine : Trigger::kExplicitLine, lines.line);
+  }
   const bool outruns_kubelet = reading.sustained_growth_per_second * seconds_in(kKubeletReaction) > available;
   if (outruns_kubelet && now - *state.below_since >= kSpike)
     return shortage(Trigger::kAheadOfKubelet, lines.line);

@@ -15,6 +15,10 @@ struct LineSettings {
   // Kubelet's line, which is used only to get ahead of kubelet.
   Threshold kubelet_line;
   Bytes floor;
+  Threshold soft_line;
+  Duration soft_grace{};
+  // Once an explicit or soft line has fired, the shortage lasts until this much above it is available.
+  Threshold minimum_reclaim;
 
   bool operator==(const LineSettings&) const = default;
 };
@@ -25,13 +29,17 @@ struct Lines {
   bool is_explicit = false;
   Bytes floor;
   Bytes kubelet_line;
+  Bytes minimum_reclaim;
+  // Not zero for a soft line.
+  Duration grace{};
 
   // Above this nothing is ever evicted by us.
   Bytes highest() const { return std::max(line, floor); }
 };
 Lines lines_for(const LineSettings& settings, Bytes capacity);
+Lines soft_lines_for(const LineSettings& settings, Bytes capacity);
 
-enum class Trigger { kExplicitLine, kAheadOfKubelet, kFloor };
+enum class Trigger { kExplicitLine, kAheadOfKubelet, kFloor, kSoftLine };
 
 struct Shortage {
   Signal signal = Signal::kMemory;
@@ -40,11 +48,16 @@ struct Shortage {
   // The line or the floor, whichever was crossed.
   Bytes threshold;
   bool thrashing = false;
+  Bytes minimum_reclaim;
+  Duration lasted{};
 };
+
+std::optional<Shortage> worse_of(const std::optional<Shortage>& one, const std::optional<Shortage>& other);
 
 // What `assess` remembers about one signal.
 struct LineState {
   std::optional<Time> below_since;
+  bool fired = false;
 };
 
 // Cache counts as free, except while growth is squeezing out cache that is in use.

@@ -4,7 +4,6 @@
 #include <array>
 
 #include "agent/model/quantity.h"
-#include "agent/model/snapshot.h"
 #include "agent/model/text.h"
 
 namespace plimsoll::eviction {
@@ -14,6 +13,23 @@ constexpr std::array<std::string_view, 9> kKubeletSignals = {
     "memory.available",      "allocatableMemory.available", "nodefs.available",
     "nodefs.inodesFree",     "imagefs.available",           "imagefs.inodesFree",
     "containerfs.available", "containerfs.inodesFree",      "pid.available"};
+
+template <class Value>
+Result<BySignal<Value>> parse_each(const Result<std::map<std::string, std::string>>& texts,
+                                   Result<Value> (*parse)(std::string_view)) {
+  RETURN_IF_ERROR(texts.status());
+  BySignal<Value> values;
+  for (const auto& [signal, text] : *texts) {
+    if (std::ranges::count(kKubeletSignals, signal) == 0) {
+      return invalid("expected a signal such as memory.available, not {}{}", in_quotes(signal),
+                     suggestion(signal, kKubeletSignals));
+    }
+    const Result<Value> value = parse(text);
+    if (!value.ok()) return within(signal, value.status());
+    values[signal] = *value;
+  }
+  return values;
+}
 
 }  // namespace
 
@@ -30,27 +46,22 @@ Result<Threshold> parse_threshold(std::string_view text) {
 }
 
 Result<Thresholds> parse_thresholds(const std::map<std::string, std::string>& by_signal) {
-  Thresholds thresholds;
-  for (const auto& [signal, text] : by_signal) {
-    if (std::ranges::count(kKubeletSignals, signal) == 0) {
-      return invalid("expected a signal such as memory.available, not {}{}", in_quotes(signal),
-                     suggestion(signal, kKubeletSignals));
-    }
-    const auto threshold = parse_threshold(text);
-    if (!threshold.ok()) return within(signal, threshold.status());
-    thresholds[signal] = *threshold;
-  }
-  return thresholds;
+  return parse_each(by_signal, parse_threshold);
 }
 
 Result<Thresholds> parse_thresholds(std::string_view flag) {
-  ASSIGN_OR_RETURN(const auto by_signal, parse_pairs(flag, '<'));
-  return parse_thresholds(by_signal);
+  return parse_each(parse_pairs(flag, '<'), parse_threshold);
 }
 
-std::optional<Threshold> memory_threshold(const Thresholds& thresholds) {
-  const auto found = thresholds.find(name_of(Signal::kMemory));
-  return found == thresholds.end() ? std::nullopt : std::optional(found->second);
+Result<BySignal<Duration>> parse_grace_periods(std::string_view flag) {
+  return parse_each(parse_pairs(flag, '='), parse_duration);
+}
+
+Result<Thresholds> parse_minimum_reclaims(std::string_view flag) {
+  const auto parse = [](std::string_view text) {
+    return parse_bytes(text) == Result<Bytes>(Bytes{}) ? Threshold{} : parse_threshold(text);
+  };
+  return parse_each(parse_pairs(flag, '='), +parse);
 }
 
 }  // namespace plimsoll::eviction

@@ -8,7 +8,7 @@
 #include <string>
 
 #include "agent/model/result.h"
-#include "agent/model/units.h"
+#include "agent/model/snapshot.h"
 
 namespace plimsoll::eviction {
 
@@ -22,7 +22,9 @@ struct Threshold {
 };
 
 // By kubelet's signal name.
-using Thresholds = std::map<std::string, Threshold, std::less<>>;
+template <class Value>
+using BySignal = std::map<std::string, Value, std::less<>>;
+using Thresholds = BySignal<Threshold>;
 
 // "300Mi" or "10%". As in kubelet, "0%" and "100%" switch a threshold off, and "0" is an error.
 Result<Threshold> parse_threshold(std::string_view text);
@@ -33,6 +35,14 @@ Result<Thresholds> parse_thresholds(const std::map<std::string, std::string>& by
 // As in kubelet's flag: "memory.available<300Mi,nodefs.available<10%".
 Result<Thresholds> parse_thresholds(std::string_view flag);
 
-std::optional<Threshold> memory_threshold(const Thresholds& thresholds);
+// As in kubelet's flags: "memory.available=1m30s", and "memory.available=100Mi", where zero is allowed.
+Result<BySignal<Duration>> parse_grace_periods(std::string_view flag);
+Result<Thresholds> parse_minimum_reclaims(std::string_view flag);
+
+template <class Value>
+std::optional<Value> for_memory(const BySignal<Value>& values) {
+  const auto found = values.find(name_of(Signal::kMemory));
+  return found == values.end() ? std::nullopt : std::optional(found->second);
+}
 
 }  // namespace plimsoll::eviction

@@ -35,6 +35,27 @@ Bytes Trend::sustained(Time time, Bytes amount) const {
                   rate({std::min(back(oldest).time, time - horizon), lowest}, time, amount));
 }
 
+void Minute::add(Time time, Bytes amount) {
+  const std::int64_t second = time.time_since_epoch() / 1s;
+  if (first_ < 0 || second - last_ >= std::ssize(lows_)) {
+    first_ = second;
+    last_ = second - 1;
+  }
+  // A second with no reading gets this one.
+  while (last_ < second) lows_[++last_ % std::ssize(lows_)] = amount;
+  Bytes& low = lows_[last_ % std::ssize(lows_)];
+  low = std::min(low, amount);
+}
+
+std::vector<Bytes> Minute::seconds() const {
+  std::vector<Bytes> lows;
+  for (std::int64_t second = std::max(first_, last_ + 1 - std::ssize(lows_)); first_ >= 0 && second <= last_;
+       ++second) {
+    lows.push_back(lows_[second % std::ssize(lows_)]);
+  }
+  return lows;
+}
+
 void ThrashDetector::add(Time time, bool reclaiming, Bytes refaulted) {
   // Well above the odd refault of a healthy node, and well below what the slowest disk delivers.
   constexpr Bytes kThrashingPerSecond = 4_MiB;

@@ -4,6 +4,7 @@
 
 #include <array>
 #include <optional>
+#include <vector>
 
 #include "agent/model/units.h"
 
@@ -38,6 +39,19 @@ class Trend {
   Duration spacing_;
   std::array<Sample, 16> samples_{};
   std::size_t added_ = 0;
+};
+
+// The lowest amount in each of the last sixty seconds.
+class Minute {
+ public:
+  void add(Time time, Bytes amount);
+  // Oldest first.
+  std::vector<Bytes> seconds() const;
+
+ private:
+  std::array<Bytes, 60> lows_{};
+  std::int64_t first_ = -1;
+  std::int64_t last_ = -1;
 };
 
 // Cache is thrashing when reclaim runs and dropped pages are read back, window after window.

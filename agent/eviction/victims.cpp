@@ -32,7 +32,7 @@ Bytes unstoppable_growth(const Snapshot& snapshot, const Shortage& shortage) {
 Bytes still_needed(const Snapshot& snapshot, const Shortage& shortage) {
   // By now a victim has been killed and has exited. What is left of it waits on kubelet or on the kernel.
   constexpr Duration kPrompt = 3s;
-  Bytes needed = shortage.threshold - shortage.available;
+  Bytes needed = shortage.threshold + shortage.minimum_reclaim - shortage.available;
   Bytes live_growth_per_second = snapshot.outside_growth_per_second;
   Bytes slow_relief;
   for (const PodReading& reading : snapshot.pods) {
@@ -109,8 +109,11 @@ Decision decide(const Snapshot& snapshot, const Shortage& shortage, Ranking rank
   }
   const std::vector<Candidate> order = rank(snapshot, ranking);
   // Such growth can make every eviction futile, but nobody pays for it in advance: it may yet end.
-  if (relief_from(snapshot, order) >= needed + unstoppable_growth(snapshot, shortage)) {
-    choose_cure(snapshot, order, needed, decision);
+  const Bytes within_reach = relief_from(snapshot, order) - unstoppable_growth(snapshot, shortage);
+  // A minimum reclaim that is out of reach must not stand in the way of getting back above the line.
+  const Bytes aim = within_reach >= needed ? needed : needed - shortage.minimum_reclaim;
+  if (aim.count <= 0 || within_reach >= aim) {
+    choose_cure(snapshot, order, aim, decision);
     return decision;
   }
 

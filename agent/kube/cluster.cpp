@@ -95,6 +95,53 @@ Result<Pod> Cluster::patch_status(const std::string& namespace_name, const std::
       parse_pod);
 }
 
+Status Cluster::evict(const Pod& pod, Duration grace, bool dry_run) {
+  ASSIGN_OR_RETURN(const Response response,
+                   http_.send({.method = "POST",
+                               .path = pod_path(pod.namespace_name, pod.name) +
+                                       (dry_run ? "/eviction?dryRun=All" : "/eviction"),
+                               .body = eviction_object(pod, grace)}));
+  const Status status = status_of(response);
+  const bool throttled =
+      response.retry_after > 0s && response.body.find("DisruptionBudget") == std::string::npos;
+  const bool about_this_pod = response.code == 500 || (response.code == 429 && !throttled);
+  return about_this_pod ? absl::FailedPreconditionError(status.message()) : status;
+}
+
+Status Cluster::set_pressure_marks(const PressureMarks& wanted) {
+  const std::string path = "/api/v1/nodes/" + escape(node_name_);
+  const Result<std::string> node = http_.call({.path = path});
+  ASSIGN_OR_RETURN(const Node present, decode(node, parse_node));
+  Status status;
+  if (present.marks.taint_effect != wanted.taint_effect) {
+    status = http_
+                 .call({.method = "PATCH",
+                        .path = path,
+                        .body = taint_patch(json::parse(*node), wanted.taint_effect)})
+                 .status();
+  }
+  if (present.marks.condition != wanted.condition) {
+    status.Update(
+        http_.call({.method = "PATCH", .path = path + "/status", .body = condition_patch(wanted.condition)})
+            .status());
+  }
+  return status;
+}
+
+Result<bool> Cluster::is_granted(const Right& right) {
+  const std::size_t slash = right.resource.find('/');
+  json review;
+  review["spec"]["resourceAttributes"] = {
+      {"verb", right.verb},
+      {"resource", right.resource.substr(0, slash)},
+      {"subresource", slash == std::string::npos ? "" : right.resource.substr(slash + 1)}};
+  return decode(
+      http_.call({.method = "POST",
+                  .path = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews",
+                  .body = review.dump()}),
+      +[](const json& answer) { return answer.at("status").at("allowed").get<bool>(); });
+}
+
 Status Cluster::post(const Event& event) {
   const std::string path =
       namespace_path(event.pod_name.empty() ? "default" : event.namespace_name) + "/events";

@@ -7,6 +7,7 @@
 
 #include "agent/kube/http.h"
 #include "agent/kube/objects.h"
+#include "agent/kube/rights.h"
 
 namespace plimsoll::kube {
 
@@ -40,7 +41,12 @@ class Cluster {
   Result<Pod> resize(const Pod& pod, const ResourcesByContainer& to, bool dry_run);
   Result<Pod> patch_status(const std::string& namespace_name, const std::string& name, std::string patch);
 
+  // Through the Eviction API. A budget's or a webhook's refusal of this pod is a FailedPrecondition.
+  Status evict(const Pod& pod, Duration grace, bool dry_run);
+
+  Status set_pressure_marks(const PressureMarks& wanted);
   Status post(const Event& event);
+  Result<bool> is_granted(const Right& right);
 
  private:
   Http http_;

@@ -60,7 +60,7 @@ Status apply_file(const YAML::Node& file, bool is_drop_in, KubeletConfig& config
     // A drop-in merges into what is there. The main file drops the defaults unless it asks to keep them.
     const bool merges = is_drop_in || descend(file, {"mergeDefaultEvictionSettings"}).as<bool>(false);
     config.memory_line =
-        eviction::memory_threshold(*thresholds).value_or(merges ? config.memory_line : eviction::Threshold{});
+        eviction::for_memory(*thresholds).value_or(merges ? config.memory_line : eviction::Threshold{});
   }
   const auto read = [&file](std::initializer_list<const char*> keys, const auto& assign) {
     if (const std::string text = text_at(file, keys); !text.empty()) assign(text);
@@ -86,7 +86,7 @@ Status apply_flags(const std::map<std::string, std::string>& flags, KubeletConfi
     if (name == "eviction-hard") {
       const auto thresholds = eviction::parse_thresholds(std::string_view(text));
       if (!thresholds.ok()) return within("kubelet's --eviction-hard", thresholds.status());
-      config.memory_line = eviction::memory_threshold(*thresholds).value_or(eviction::Threshold{});
+      config.memory_line = eviction::for_memory(*thresholds).value_or(eviction::Threshold{});
     }
   }
   return absl::OkStatus();

@@ -10,6 +10,11 @@ namespace {
 
 using nlohmann::json;
 
+constexpr const char* kPressureCondition = "plimsoll.io/MemoryPressure";
+// The prefix tells Cluster Autoscaler that the taint is temporary.
+constexpr const char* kPressureTaint =
+    "status-taint.cluster-autoscaler.kubernetes.io/plimsoll-memory-pressure";
+
 // The value at the end of `keys`, or null, which reads as an empty list or map.
 const json& at(const json& object, std::initializer_list<const char*> keys) {
   static const json kNull;
@@ -98,6 +103,37 @@ std::string parse_workload(const json& metadata) {
   return "";
 }
 
+WallTime parse_opt_out(const json& object) {
+  const json& annotations = at(object, {"metadata", "annotations"});
+  if (at(annotations, {"cluster-autoscaler.kubernetes.io/safe-to-evict"}) == "false") return WallTime::max();
+  const std::string karpenter = text_at(annotations, {"karpenter.sh/do-not-disrupt"});
+  const auto duration = parse_duration(karpenter);
+  const auto started = parse_time(text_at(object, {"status", "startTime"}));
+  if (duration.ok() && started) return *started + *duration;
+  return karpenter == "true" || duration.ok() ? WallTime::max() : WallTime{};
+}
+
+// Kubelet leaves no reason on a pod that exits 0, so its condition counts too.
+std::string parse_kubelet_eviction(const json& status) {
+  std::string message = at(status, {"reason"}) == "Evicted" ? text_at(status, {"message"}) : "";
+  for (const json& condition : at(status, {"conditions"})) {
+    const std::string text = text_at(condition, {"message"});
+    if (at(condition, {"type"}) == "DisruptionTarget" && text.starts_with("The node was low on resource"))
+      message = text;
+  }
+  return message.find("Plimsoll") == std::string::npos ? message : "";
+}
+
+PressureMarks parse_marks(const json& node) {
+  PressureMarks marks;
+  for (const json& condition : at(node, {"status", "conditions"}))
+    marks.condition = marks.condition || at(condition, {"type"}) == kPressureCondition;
+  for (const json& taint : at(node, {"spec", "taints"})) {
+    if (at(taint, {"key"}) == kPressureTaint) marks.taint_effect = text_at(taint, {"effect"});
+  }
+  return marks;
+}
+
 json disruption_condition(const std::string& message, WallTime time) {
   // Job failure policies and dashboards know this reason for a node-pressure eviction.
   return {{"type", "DisruptionTarget"},
@@ -126,6 +162,11 @@ Pod parse_pod(const json& object) {
           .pod_level = parse_resources(at(spec, {"resources"})),
           .cpu_overhead = amount(at(spec, {"overhead", "cpu"}), parse_millicores).value_or(Millicores{}),
           .memory_overhead = amount(at(spec, {"overhead", "memory"}), parse_bytes).value_or(Bytes{}),
+          .grace_period = std::chrono::seconds(std::clamp<std::int64_t>(
+              spec.value("terminationGracePeriodSeconds", std::int64_t{30}), 0, 1 << 30)),
+          .opted_out_until = parse_opt_out(object),
+          .deletion_due = parse_time(text_at(metadata, {"deletionTimestamp"})),
+          .evicted_by_kubelet = parse_kubelet_eviction(status),
           .generation = metadata.value("generation", std::int64_t{0}),
           .finished = phase == "Failed" || phase == "Succeeded",
           .marked_evicted = phase == "Failed" && at(status, {"reason"}) == "Evicted"};
@@ -147,7 +188,8 @@ Pod parse_pod(const json& object) {
 Node parse_node(const json& object) {
   return {.uid = text_at(object, {"metadata", "uid"}),
           .allocatable_cpu = amount(at(object, {"status", "allocatable", "cpu"}), parse_millicores),
-          .allocatable_memory = amount(at(object, {"status", "allocatable", "memory"}), parse_bytes)};
+          .allocatable_memory = amount(at(object, {"status", "allocatable", "memory"}), parse_bytes),
+          .marks = parse_marks(object)};
 }
 
 Annotations parse_annotations(const json& object) {
@@ -194,6 +236,42 @@ std::string evicted_patch(const std::string& uid, const std::string& message, Wa
   // anything.
   patch["metadata"]["annotations"][annotation::kEvicted] = to_text(WallClock::now());
   patch["status"].update({{"phase", "Failed"}, {"reason", "Evicted"}, {"message", message}});
+  return patch.dump();
+}
+
+std::string eviction_object(const Pod& pod, Duration grace) {
+  json eviction = {{"apiVersion", "policy/v1"},
+                   {"kind", "Eviction"},
+                   {"metadata", {{"name", pod.name}, {"namespace", pod.namespace_name}}}};
+  eviction["deleteOptions"]["preconditions"]["uid"] = pod.uid;
+  // Zero would remove the object while the pod still runs.
+  eviction["deleteOptions"]["gracePeriodSeconds"] = std::max<std::int64_t>(grace / 1s, 1);
+  return eviction.dump();
+}
+
+std::string taint_patch(const json& node, const std::string& effect) {
+  json patch;
+  patch["metadata"]["resourceVersion"] = node.at("metadata").at("resourceVersion");
+  json& taints = patch["spec"]["taints"] = json::array();
+  for (const json& taint : at(node, {"spec", "taints"})) {
+    if (at(taint, {"key"}) != kPressureTaint) taints.push_back(taint);
+  }
+  if (!effect.empty()) taints.push_back({{"key", kPressureTaint}, {"effect", effect}});
+  return patch.dump();
+}
+
+std::string condition_patch(bool pressure) {
+  json condition = {{"type", kPressureCondition}};
+  if (pressure) {
+    condition.update({{"status", "True"},
+                      {"reason", "MemoryIsShort"},
+                      {"message", "Available memory crossed a line; see `plimsoll events`"},
+                      {"lastTransitionTime", to_text(WallClock::now())}});
+  } else {
+    condition["$patch"] = "delete";
+  }
+  json patch;
+  patch["status"]["conditions"].push_back(condition);
   return patch.dump();
 }
 

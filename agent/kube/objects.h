@@ -11,10 +11,20 @@
 
 namespace plimsoll::kube {
 
+// Our own node condition and taint.
+struct PressureMarks {
+  bool condition = false;
+  // Empty for no taint.
+  std::string taint_effect;
+
+  bool operator==(const PressureMarks&) const = default;
+};
+
 struct Node {
   std::string uid;
   std::optional<Millicores> allocatable_cpu;
   std::optional<Bytes> allocatable_memory;
+  PressureMarks marks;
 
   bool operator==(const Node&) const = default;
 };
@@ -40,6 +50,12 @@ Annotations parse_annotations(const nlohmann::json& object);
 std::string resize_patch(const Pod& pod, const ResourcesByContainer& to);
 std::string disruption_patch(const std::string& uid, const std::string& message, WallTime time);
 std::string evicted_patch(const std::string& uid, const std::string& message, WallTime time);
+
+std::string eviction_object(const Pod& pod, Duration grace);
+
+// A node's taints are replaced as a whole, so this names the version of `node` that it was made from.
+std::string taint_patch(const nlohmann::json& node, const std::string& effect);
+std::string condition_patch(bool pressure);
 
 std::string event_object(const Event& event, const std::string& node_name);
 

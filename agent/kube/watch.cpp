@@ -20,12 +20,12 @@ class Reflector {
       const bool listing = version_.empty();
       const Status status = guarded([&] { return listing ? list() : watch(); });
       if (stop_.stop_requested()) return;
-      if (Clock::now() - started > 2min) backoff_ = kShortestBackoff;
+      if (Clock::now() - started > 1min) backoff_ = kShortestBackoff;
       const bool expired = absl::IsOutOfRange(status);
       if (!expired && (!status.ok() || listing)) handler_.health(status);
       // After any other failure the watch resumes from the last version seen.
       if (expired || absl::IsDataLoss(status) || absl::IsInvalidArgument(status)) version_.clear();
-      if (expired && !listing) backoff_ = kShortestBackoff;
+
       // A watch that ends at once, even cleanly, must not turn into a busy loop.
       if (!status.ok() || (!listing && Clock::now() - started < 1s)) back_off();
     }
@@ -86,8 +86,12 @@ class Reflector {
     const json event = json::parse(line);
     const json& object = event.at("object");
     const std::string type = event.at("type");
-    // Whatever the error, such as a version that is too old or too new, a fresh listing mends it.
-    if (type == "ERROR") return absl::OutOfRangeError(object.value("message", ""));
+    if (type == "ERROR") {
+      // A version that is too new for this server is mended like one that has expired: by a fresh listing.
+      const bool too_new =
+          object.value("message", "").find("Too large resource version") != std::string::npos;
+      return status_of({.code = too_new ? 410 : object.value("code", 500), .body = object.dump()});
+    }
     if (type != "BOOKMARK") handler_.changed(object, type == "DELETED");
     version_ = object.at("metadata").at("resourceVersion");
     return absl::OkStatus();

@@ -12,6 +12,7 @@
 
 namespace plimsoll {
 
+// The journal stores these numbers.
 enum class Qos { kBestEffort, kBurstable, kGuaranteed };
 
 enum class Role { kMain, kSidecar, kInit };
@@ -73,6 +74,13 @@ struct Pod {
   Millicores cpu_overhead;
   Bytes memory_overhead;
 
+  Duration grace_period{};
+  // Until then, an autoscaler's annotation forbids a voluntary disruption.
+  WallTime opted_out_until;
+
+  std::optional<WallTime> deletion_due;
+  // Kubelet's message, if kubelet has evicted it.
+  std::string evicted_by_kubelet;
   std::int64_t generation = 0;
   bool finished = false;
   bool marked_evicted = false;

@@ -114,6 +114,12 @@ std::string approximately(Bytes bytes) {
 
 std::string to_text(Duration duration) { return absl::FormatDuration(absl::FromChrono(duration)); }
 
+std::optional<WallTime> parse_time(const std::string& text) {
+  absl::Time time;
+  return absl::ParseTime(absl::RFC3339_full, text, &time, nullptr) ? std::optional(absl::ToChronoTime(time))
+                                                                   : std::nullopt;
+}
+
 std::string to_text(WallTime time) {
   return absl::FormatTime("%Y-%m-%dT%H:%M:%SZ", absl::FromChrono(time), absl::UTCTimeZone());
 }

@@ -2,6 +2,7 @@
 
 // Kubernetes' quantities and Go's durations, to and from text.
 
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -32,5 +33,6 @@ std::string to_text(Duration duration);
 
 // RFC 3339 in UTC, to the second.
 std::string to_text(WallTime time);
+std::optional<WallTime> parse_time(const std::string& text);
 
 }  // namespace plimsoll

@@ -39,13 +39,24 @@ struct PodMemory {
   Bytes unreclaimable;
   // The part of that which may outlive the processes, until the pod's volumes go.
   Bytes shared;
-  Bytes active_cache;
+
   Bytes working_set;
   Bytes growth_per_second;
 };
 
-// Why a pod is never evicted.
-enum class Protection { kNone, kStatic, kCritical, kAgent, kConfigured, kUnknownPriority, kFinished };
+// Why a pod is not evicted. The journal stores these numbers, so new ones go last.
+enum class Protection {
+  kNone,
+  kStatic,
+  kCritical,
+  kAgent,
+  kConfigured,
+  kUnknownPriority,
+  kFinished,
+  // These two hold only at a soft line.
+  kOptedOut,
+  kRefused,
+};
 
 struct PodReading {
   // Owned by the table that the snapshot was taken from.

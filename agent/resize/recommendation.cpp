@@ -9,7 +9,12 @@
 namespace plimsoll::resize {
 namespace {
 
-std::string_view kind_of(std::string_view workload) { return workload.substr(0, workload.find('/')); }
+// A VPA targets the top controller, which the pod's own references show only for some kinds.
+bool could_target(std::string_view target, std::string_view workload) {
+  const std::string_view kind = workload.substr(0, workload.find('/'));
+  return kind.empty() || (kind == "Job" && target.starts_with("CronJob/")) ||
+         (kind == "ReplicaSet" && !target.starts_with("ReplicaSet/"));
+}
 
 // The request becomes the target, and a limit, if there is one, keeps its original ratio.
 template <class AmountType>
@@ -80,8 +85,7 @@ Result<const Recommendation*> recommendation_for(const Pod& pod, std::span<const
   if (nearby.empty())
     return refuse(reason::kInvalid, "the file has no VPA in namespace {}", pod.namespace_name);
   if (matching.empty() && nearby.size() == 1) {
-    if (pod.workload.empty() || kind_of(nearby.front()->workload) != kind_of(pod.workload))
-      return nearby.front();
+    if (could_target(nearby.front()->workload, pod.workload)) return nearby.front();
     return refuse(reason::kInvalid, "VPA {} targets {}, and the pod belongs to {}",
                   in_quotes(nearby.front()->name), in_quotes(nearby.front()->workload), pod.workload);
   }

@@ -68,6 +68,8 @@ def test_kubelet_ranking_picks_the_real_kubelets_victim(node, daemon):
 
     assert wait_event(node, victim, "Evicted")["source"]["component"] == "kubelet"
     assert predicted == victim.ref
+    missed = wait_for("the miss to be recorded", lambda: daemon.decisions("missed-eviction"))
+    assert missed[0]["pod"] == victim.ref
     assert victim.name == "over-request", "the pods must tell kubelet's order from the order by QoS"
 
 

@@ -37,6 +37,8 @@ def test_probes_count_reclaim_and_oom_kills_for_each_pod(node, daemon):
     rows = wait_for("the probes' counts", counted)
     assert rows[reader.ref]["oomKills"] == 0
     assert (rows[idle.ref]["reclaims"], rows[idle.ref]["oomKills"]) == (0, 0)
+    [missed] = wait_for("the kill to be recorded", lambda: daemon.decisions("missed-oom-kill"))
+    assert missed["pod"] == doomed.ref and "limit of its own" in missed["message"]
 
 
 @pytest.mark.runtime

@@ -11,7 +11,9 @@ KUBECONFIG = "/etc/plimsoll/kubeconfig"
 POD_SECRETS = "/var/run/secrets/kubernetes.io/serviceaccount"
 RIGHTS = {
     "pods": ["get", "list", "watch"],
-    "nodes": ["get", "list", "watch"],
+    "nodes": ["get", "list", "watch", "patch"],
+    "nodes/status": ["patch"],
+    "pods/eviction": ["create"],
     "pods/status": ["patch"],
     "pods/resize": ["patch"],
     "events": ["create"],

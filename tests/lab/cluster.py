@@ -56,7 +56,8 @@ class ClusterNode(Node):
     def wait_schedulable(self) -> None:
         def schedulable(node: Json) -> bool:
             true = [each["type"] for each in node["status"]["conditions"] if each["status"] == "True"]
-            return true == ["Ready"] and not node["spec"].get("taints")
+            barred = any(each["effect"] != "PreferNoSchedule" for each in node["spec"].get("taints", []))
+            return [each for each in true if not each.startswith("plimsoll.io/")] == ["Ready"] and not barred
 
         wait_for("a schedulable node", lambda: any(map(schedulable, self.api.items("nodes"))), timeout=240)
 

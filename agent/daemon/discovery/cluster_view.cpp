@@ -12,9 +12,11 @@ constexpr Duration kNamespaceLifetime = 5min;
 
 }  // namespace
 
-void ClusterView::start(std::function<void()> on_change) {
+void ClusterView::start(std::function<void()> on_change,
+                        std::function<void(const Pod&)> on_kubelet_eviction) {
   if (!exists()) return;
   on_change_ = std::move(on_change);
+  on_kubelet_eviction_ = std::move(on_kubelet_eviction);
   namespace_reader_.start("namespaces", [this] { return read_namespaces(); });
   pod_watch_ = std::jthread([this](const std::stop_token& stop) {
     const auto replaced = [this](kube::Pods pods) {
@@ -52,9 +54,15 @@ std::string ClusterView::node_uid() const {
   return state_.read([](const State& state) { return state.node ? state.node->uid : ""; });
 }
 
+kube::PressureMarks ClusterView::pressure_marks() const {
+  return state_.read([](const State& state) { return state.node.value_or(kube::Node{}).marks; });
+}
+
 void ClusterView::pod_changed(Pod pod, bool deleted) {
   const std::optional<Pod> before = this->pod(pod.uid);
   if (!deleted && before == pod) return;
+  if (before && before->evicted_by_kubelet.empty() && !pod.evicted_by_kubelet.empty())
+    on_kubelet_eviction_(pod);
   if (!before) namespaces_read_.write([&pod](auto& read) { read.erase(pod.namespace_name); });
   state_.write([&](State& state) {
     if (deleted) {

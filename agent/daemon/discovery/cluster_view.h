@@ -22,13 +22,14 @@ class ClusterView {
   // With no cluster, the view stays empty.
   explicit ClusterView(kube::Cluster* cluster) : cluster_(cluster) {}
 
-  void start(std::function<void()> on_change);
+  void start(std::function<void()> on_change, std::function<void(const Pod&)> on_kubelet_eviction);
   void stop();
 
   bool exists() const { return cluster_ != nullptr; }
   State state() const { return state_.get(); }
   std::optional<Pod> pod(const std::string& uid) const;
   std::string node_uid() const;
+  kube::PressureMarks pressure_marks() const;
   // Nothing until the API server has answered, or failed to.
   std::optional<Status> health() const { return health_.get(); }
 
@@ -39,6 +40,7 @@ class ClusterView {
 
   kube::Cluster* const cluster_;
   std::function<void()> on_change_;
+  std::function<void(const Pod&)> on_kubelet_eviction_;
   Shared<State> state_;
   Shared<std::optional<Status>> health_;
   Shared<std::map<std::string, Time>> namespaces_read_;

@@ -112,9 +112,7 @@ void Directory::refresh() {
   }
 
   remember(*next, facts);
-  next->lines = {.explicit_line = eviction::memory_threshold(sources_.settings.eviction_hard),
-                 .kubelet_line = facts.kubelet.config.memory_line,
-                 .floor = sources_.settings.memory_floor};
+  next->lines = line_settings_of(sources_.settings, facts.kubelet.config.memory_line);
   next->beside_kubelet = facts.kubelet.present || sources_.cluster.exists();
   next->node = node_facts(facts);
   table_.set(next);

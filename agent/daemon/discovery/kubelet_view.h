@@ -2,9 +2,9 @@
 
 #include <functional>
 
-#include "agent/daemon/base/settings.h"
 #include "agent/daemon/base/worker.h"
 #include "agent/kube/kubelet_config.h"
+#include "agent/settings/settings.h"
 
 namespace plimsoll::daemon {
 

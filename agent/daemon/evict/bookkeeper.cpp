@@ -2,11 +2,12 @@
 
 #include <spdlog/spdlog.h>
 
-#include "agent/eviction/explain.h"
+#include "agent/daemon/evict/decision_record.h"
 
 namespace plimsoll::daemon {
 namespace {
 
+constexpr Duration kVictimsHeadStart = 20ms;
 // Kubelet compares its own view of each pod with the API server's every 10 s, and may undo our mark until
 // then.
 constexpr Duration kKubeletReconcile = 15s;
@@ -70,19 +71,15 @@ void Bookkeeper::resume(EvictionIntents stored) {
 
 void Bookkeeper::note(const report::Decided& decided) {
   const Snapshot& snapshot = decided.observation.snapshot;
-  if (decided.decision.victims.empty()) {
-    Kind kind = kind::kNoCure;
-    if (!decided.acted) kind.event_reason = {};
-    return parts_.recorder.record(kind, nullptr,
-                                  eviction::explain_no_cure(snapshot, decided.decision.shortage));
-  }
+  const DecisionRecord record(decided.observation, decided.decision, parts_.settings);
+  if (decided.decision.victims.empty()) return record.note_no_cure(parts_.recorder, decided.acted);
+  // A victim needs a CPU in order to stop, and on a small node all that follows would compete for it.
+  if (decided.acted) std::this_thread::sleep_for(kVictimsHeadStart);
   // To the millisecond, as it is stored, so that the Event has the same name after a restart.
   const WallTime time = std::chrono::floor<std::chrono::milliseconds>(WallClock::now());
   for (const eviction::Candidate& victim : decided.decision.victims) {
     const Pod& pod = *snapshot.pods[victim.index].pod;
-    const std::string message =
-        eviction::explain_eviction(snapshot, decided.decision, victim, parts_.settings.ranking);
-    parts_.recorder.record(decided.acted ? kind::kEvict : kind::kWouldEvict, &pod, message, time);
+    const std::string message = record.note_victim(parts_.recorder, victim, decided.acted, time);
     if (!decided.acted) continue;
     intents_.write([&](EvictionIntents& intents) {
       intents.by_uid[pod.uid] = {pod.namespace_name, pod.name, pod.owner, message, time};

@@ -61,7 +61,8 @@ Time Guard::pass(std::uint32_t causes, Time now) {
     const eviction::Lines lines = eviction::lines_for(table_->lines, reading.capacity);
     const auto shortage =
         eviction::assess(reading, lines, now, line_states_[static_cast<std::size_t>(reading.signal)]);
-    if (shortage && (!worst || shortage->available < worst->available)) worst = shortage;
+    worst = eviction::worse_of(worst, shortage);
+    if (reading.signal == Signal::kMemory) minute_.add(now, eviction::effective_available(reading));
     margin_lasts = margin_lasts && eviction::margin_lasts(reading, lines);
 
     cold_cache = std::max(cold_cache, eviction::cache_to_reclaim(reading, lines));
@@ -108,7 +109,7 @@ void Guard::obey(const Command& command, Time now) {
 }
 
 void Guard::observe(const command::Observe& request, Time now) {
-  Observation observation{table_};
+  Observation observation{.table = table_, .minute = minute_.seconds()};
   sensor_.read_signals(*table_, now, /*exact=*/true, observation.snapshot);
   if (request.with_pods) {
     sensor_.read_pods(*table_, observation.snapshot);
@@ -123,6 +124,7 @@ void Guard::relieve(const Shortage& shortage, bool margin_lasts) {
   const Time now = snapshot_.time;
   decided_ = shortage;
   decided_at_ = now;
+  link_.last_shortage = now;
   const bool acting = mode_.acting();
   if (acting && link_.capped) return;
   sensor_.read_pods(*table_, snapshot_);
@@ -149,7 +151,7 @@ void Guard::relieve(const Shortage& shortage, bool margin_lasts) {
                        (!no_cure_reported_at_ || now - *no_cure_reported_at_ >= 1min);
   if (no_cure) no_cure_reported_at_ = now;
   if (no_cure || !decision.victims.empty())
-    report(report::Decided{{table_, snapshot_}, std::move(decision), acting});
+    report(report::Decided{{table_, snapshot_, minute_.seconds()}, std::move(decision), acting});
 }
 
 Lifter::Room Guard::room_for_lifts() {

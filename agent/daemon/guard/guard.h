@@ -4,13 +4,13 @@
 #include <stop_token>
 
 #include "agent/daemon/base/mode.h"
-#include "agent/daemon/base/settings.h"
 #include "agent/daemon/base/worker.h"
 #include "agent/daemon/guard/evictor.h"
 #include "agent/daemon/guard/lifter.h"
 #include "agent/daemon/guard/mailbox.h"
 #include "agent/daemon/guard/memory_sensor.h"
 #include "agent/daemon/guard/warden.h"
+#include "agent/settings/settings.h"
 
 namespace plimsoll::daemon {
 
@@ -22,6 +22,7 @@ struct GuardLink {
   Bell report_bell;
 
   std::atomic<bool> capped = false;
+  std::atomic<Time> last_shortage;
   std::atomic<std::uint64_t> timer_wakeups = 0;
   std::atomic<std::uint64_t> probe_wakeups = 0;
   std::atomic<std::uint64_t> event_wakeups = 0;
@@ -64,6 +65,7 @@ class Guard {
 
   TablePointer table_ = std::make_shared<PodTable>();
   Snapshot snapshot_;
+  eviction::Minute minute_;
   std::array<eviction::LineState, 2> line_states_;
   // The last shortage that was decided on, and when, while it lasts.
   std::optional<eviction::Shortage> decided_;

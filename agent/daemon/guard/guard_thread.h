@@ -11,7 +11,7 @@ namespace plimsoll::daemon {
 // Runs the guard, and is how every other thread talks to it.
 class GuardThread {
  public:
-  // `handle` gets each report, on one thread, and must not block.
+  // `handle` gets each report, on one thread, and must not wait for I/O.
   void start(const Settings& settings, const Mode& mode, const Warden& warden, ebpf::Probes* probes,
              std::function<void(const Report&)> handle);
   // Delivers the last reports before it returns.

@@ -138,7 +138,7 @@ void MemorySensor::read_pods(const PodTable& table, Snapshot& snapshot) {
     const Bytes unreclaimable{usage->unreclaimable()};
     reading.memory = PodMemory{.unreclaimable = unreclaimable,
                                .shared = {usage->shared},
-                               .active_cache = {usage->active_file},
+
                                .working_set = {usage->working_set()},
                                .growth_per_second = handle.trend.sustained(snapshot.time, unreclaimable)};
     pods_growth += reading.memory->growth_per_second;

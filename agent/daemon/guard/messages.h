@@ -15,6 +15,8 @@ namespace plimsoll::daemon {
 struct Observation {
   TablePointer table;
   Snapshot snapshot;
+  // The node's available memory in each second before.
+  std::vector<Bytes> minute;
 };
 
 namespace command {

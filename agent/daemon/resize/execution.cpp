@@ -86,6 +86,7 @@ Status Execution::record(const ResourcesByContainer& target) {
     for (const RunningContainer& container : entry_->containers)
       RETURN_IF_ERROR(parts_.runtime_view.reread(container.id));
     parts_.directory.refresh();
+    pod_ = pod_.with(target);
     return absl::OkStatus();
   }
   RETURN_IF_ERROR(server_);

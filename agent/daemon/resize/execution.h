@@ -47,6 +47,8 @@ class Execution {
         server_(std::move(server)) {}
 
   Outcome run();
+  // The spec, as last read or recorded.
+  const Pod& pod() const { return pod_; }
 
  private:
   Status apply_and_record();
@@ -60,7 +62,7 @@ class Execution {
 
   const ResizeParts& parts_;
   const EntryPointer entry_;
-  // The spec, as the API server last gave it.
+
   Pod pod_;
   ResizeIntent intent_;
   std::unique_lock<std::mutex>& updating_;

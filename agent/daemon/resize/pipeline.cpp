@@ -108,7 +108,7 @@ std::optional<ResizeIntent> Pipeline::take_up_lifts(const Turn& turn) const {
 void Pipeline::finish_leftovers(Turn& turn) {
   if (parts_.mode.dry_run) return;
   std::unique_lock updating(turn.handle->updating);
-  for (std::optional<ResizeIntent> tried;;) {
+  for (std::optional<ResizeIntent> tried; !parts_.stop.stop_requested();) {
     const std::optional<ResizeIntent> found = take_up_lifts(turn);
     if (!found || found == tried) return;
     updating.unlock();
@@ -119,15 +119,14 @@ void Pipeline::finish_leftovers(Turn& turn) {
     std::optional<ResizeIntent> intent = take_up_lifts(turn);
     if (!intent) return;
     intent->plan = resize::rebased(intent->plan, turn.pod);
-    const Outcome outcome = Execution(parts_, turn.entry, turn.pod, *intent, updating, server).run();
+    Execution execution(parts_, turn.entry, turn.pod, *intent, updating, server);
+    const Outcome outcome = execution.run();
     const bool same_trouble =
         outcome.end == End::kPending && intent->problem.starts_with(resize::reason_of(outcome.problem));
     if (!same_trouble) report(intent->cause, turn.pod, outcome);
     tried = parts_.ledger.account(turn.pod.uid).intent;
-    if (EntryPointer entry = parts_.directory.find(turn.pod.uid)) {
-      turn.pod = entry->pod;
-      turn.entry = std::move(entry);
-    }
+    // Not the table's pod: if the watch lags, the lift just recorded would look new.
+    turn.pod = execution.pod();
     if (!updating) updating.lock();
   }
 }

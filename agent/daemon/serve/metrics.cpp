@@ -64,6 +64,11 @@ std::string render(Daemon& daemon) {
   out.add("dry_run_evictions_total", "Pods that would have been evicted.", recorder.count(kind::kWouldEvict));
   out.add("incurable_shortages_total", "Reports of a shortage that no eviction cures.",
           recorder.count(kind::kNoCure));
+  for (const auto& [by, missed] :
+       {std::pair{"kernel", kind::kKernelOomKill}, {"kubelet", kind::kKubeletEviction}}) {
+    out.add("missed_total", "Times that the kernel or kubelet acted on a pod.", recorder.count(missed),
+            {{"by", by}});
+  }
   out.add("rescues_total", "Memory limits lifted before an OOM kill.", recorder.count(kind::kRescue));
   out.add("rescues_refused_total", "Rescues that could not be armed or made.",
           recorder.count(kind::kRescueRefused));

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include "agent/api/node.grpc.pb.h"
+#include "agent/daemon/serve/doctor.h"
 #include "agent/daemon/serve/resize_request.h"
 #include "agent/daemon/serve/views.h"
 
@@ -65,6 +66,28 @@ class NodeAgent final : public Service, public v1::NodeAgent::Service {
   grpc::Status Resize(grpc::ServerContext*, const v1::ResizeRequest* request,
                       v1::ResizeReply* reply) override {
     *reply = serve_resize(*request, daemon_.directory, daemon_.pipeline);
+    return grpc::Status::OK;
+  }
+
+  grpc::Status ReadJournal(grpc::ServerContext* call, const v1::JournalRequest* request,
+                           grpc::ServerWriter<v1::JournalEntry>* out) override {
+    std::uint64_t position = 0;
+    v1::JournalEntry entry;
+    while (!call->IsCancelled() && !daemon_.stopping.stop_requested()) {
+      const auto stored = daemon_.recorder.journal().next(position);
+      if (!stored && !request->follow()) return grpc::Status::OK;
+      if (!stored) std::this_thread::sleep_for(100ms);
+      if (!stored || !entry.ParseFromString(*stored) ||
+          (!request->pod().empty() && entry.pod() != request->pod()))
+        continue;
+      if (!request->with_inputs()) entry.clear_inputs();
+      out->Write(entry);
+    }
+    return to_grpc(absl::AbortedError("plimsolld has stopped"));
+  }
+
+  grpc::Status Examine(grpc::ServerContext*, const v1::StatusRequest*, v1::Checkup* reply) override {
+    *reply = examine(daemon_);
     return grpc::Status::OK;
   }
 

@@ -39,7 +39,7 @@ void add_signals(const Observation& observation,
   }
 }
 
-void set_record(v1::DecisionRecord& out, const Record& record) {
+void set_record(v1::JournalEntry& out, const Record& record) {
   out.set_time(record.time == WallTime{} ? "" : to_text(record.time));
   out.set_kind(std::string(record.kind));
   out.set_pod(record.pod);

@@ -1,4 +1,5 @@
 #include "agent/cli/render.h"
+#include "agent/cli/render_journal.h"
 #include "agent/cli/resize_options.h"
 #include "tests/unit/support/matchers.h"
 
@@ -28,6 +29,11 @@ TEST(Render, RankIsAlignedAndNamesStayText) {
   reply.add_pods()->set_pod("b/c");
   reply.mutable_pods(1)->set_why("protected");
   EXPECT_EQ(render_rank(reply), "RANK   POD         WHY\n1      a/\\x1b[2J\n-      b/c         protected\n");
+}
+
+TEST(Render, AGraphHasAColumnASecondAndShowsTheLine) {
+  const std::string graph = render_graph(std::vector<double>{8192, 4096, 1024}, 2048);
+  EXPECT_THAT(graph, AllOf(HasSubstr("    8Ki |#\n"), HasSubstr("|##--- line, 2Ki\n    1Ki |###\n")));
 }
 
 TEST(Render, JsonHasNumbersAndLeavesOutWhatIsUnknown) {

@@ -27,7 +27,7 @@ std::optional<Trigger> trigger(const MemoryReading& seen, const Lines& lines, Du
 
 TEST(Thresholds, FollowKubeletsSyntax) {
   const auto parsed = parse_thresholds(std::string_view("memory.available<10%, nodefs.available<1Gi"));
-  EXPECT_EQ(memory_threshold(*parsed)->of(1000_MiB), 100_MiB);
+  EXPECT_EQ(for_memory(*parsed)->of(1000_MiB), 100_MiB);
   EXPECT_EQ(parse_threshold("100%")->of(1_GiB), Bytes{});
   for (const char* text : {"0", "-1Mi", "101%", "%", "300MB"})
     EXPECT_FALSE(parse_threshold(text).ok()) << text;
@@ -55,14 +55,33 @@ TEST(Lines, ALeakThatWouldOutrunKubeletIsNot) {
 }
 
 TEST(Lines, TheFloorHoldsEvenWithKubeletsLineOff) {
-  EXPECT_EQ(trigger(reading(63_MiB, 1_MiB), lines_for({.floor = 64_MiB}, 4_GiB)), Trigger::kFloor);
+  EXPECT_EQ(trigger(reading(63_MiB, 2_MiB), lines_for({.floor = 64_MiB}, 4_GiB)), Trigger::kFloor);
 }
 
 TEST(Lines, ANodeAtRestUnderTheFloorLosesNothingUntilItThrashes) {
-  MemoryReading resting = reading(10_MiB);
+  MemoryReading resting = reading(40_MiB, 300_KiB);
   EXPECT_EQ(trigger(resting, kInherited, 1h), std::nullopt);
   resting.thrashing = true;
   EXPECT_EQ(trigger(resting, kInherited), Trigger::kFloor);
+}
+
+TEST(Lines, OneGoodSampleRestartsASoftLinesGracePeriod) {
+  const Lines soft = soft_lines_for({.soft_line = {.quantity = 500_MiB}, .soft_grace = 10s}, 4_GiB);
+  EXPECT_EQ(trigger(reading(10_MiB), soft, 9s), std::nullopt);
+  EXPECT_EQ(trigger(reading(499_MiB), soft, 10s), Trigger::kSoftLine);
+  LineState state{.below_since = kStart};
+  EXPECT_FALSE(assess(reading(500_MiB), soft, kStart + 9s, state));
+  EXPECT_FALSE(assess(reading(499_MiB), soft, kStart + 10s, state));
+}
+
+TEST(Lines, ALineThatHasFiredHoldsUntilTheMinimumIsReclaimed) {
+  Lines lines = kExplicit;
+  lines.minimum_reclaim = 100_MiB;
+  LineState state;
+  for (const auto& [available, is_short] :
+       {std::pair{350_MiB, false}, {299_MiB, true}, {399_MiB, true}, {400_MiB, false}, {350_MiB, false}}) {
+    EXPECT_EQ(assess(reading(available), lines, kStart, state).has_value(), is_short) << available;
+  }
 }
 
 TEST(Lines, CacheIsFreeUnlessGrowthMakesItThrash) {
@@ -115,6 +134,17 @@ TEST(Trend, TellsALeakFromSpurts) {
   EXPECT_EQ(sustained({0_MiB, 20_MiB}), 5_MiB);
   EXPECT_EQ(sustained({900_MiB, 0_MiB, 20_MiB, 40_MiB}), 10_MiB);
   EXPECT_EQ(sustained({40_MiB}), Bytes{});
+}
+
+TEST(Minute, KeepsEachSecondsLowAndNoMoreThanSixty) {
+  Minute minute;
+  minute.add(kStart, 5_MiB);
+  minute.add(kStart + 100ms, 9_MiB);
+  minute.add(kStart + 2s, 7_MiB);
+  EXPECT_THAT(minute.seconds(), ElementsAre(5_MiB, 7_MiB, 7_MiB));
+  minute.add(kStart + 60s, 8_MiB);
+  EXPECT_EQ(minute.seconds().size(), 60);
+  EXPECT_EQ(minute.seconds().front(), 7_MiB);
 }
 
 TEST(Thrash, NeedsReclaimAtItsOwnLevelInTwoWindows) {

@@ -70,6 +70,15 @@ TEST(Victims, SeveralGoIfOneIsNotEnough) {
   EXPECT_THAT(victims(scene, short_by(150_MiB)), ElementsAre("a", "b"));
 }
 
+TEST(Victims, AMinimumReclaimIsSoughtButNeverBlocksTheCure) {
+  const Scene scene{{"a", kBestEffort, 100_MiB}, {"b", kBestEffort, 90_MiB}};
+  Shortage shortage = short_by(10_MiB);
+  shortage.minimum_reclaim = 150_MiB;
+  EXPECT_THAT(victims(scene, shortage), ElementsAre("a", "b"));
+  shortage.minimum_reclaim = 1_GiB;
+  EXPECT_THAT(victims(scene, shortage), ElementsAre("a"));
+}
+
 TEST(Victims, APodThatCannotBeMeasuredIsNotTakenForGuilty) {
   Scene scene{{"hog", kBurstable, 500_MiB, 50_MiB}};
   scene.add({"unknown"}).memory.reset();

@@ -93,6 +93,26 @@ TEST(Http, FollowsARotatedTokenAndReadsRetryAfter) {
   EXPECT_EQ(http.send({.path = "/"})->retry_after, 7s);
 }
 
+TEST(Cluster, OnlyThrottlingIsNoRefusalOfAnEviction) {
+  for (const auto& [code, body, retry_after, refused] :
+       std::vector<std::tuple<int, std::string, std::string, bool>>{{429, "DisruptionBudget", "10", true},
+                                                                    {429, "a webhook", "", true},
+                                                                    {500, "two budgets", "", true},
+                                                                    {429, "slow down", "1", false}}) {
+    FakeApiServer server;
+    server.http.Post(
+        "/api/v1/namespaces/shop/pods/web/eviction",
+        [code = code, body = body, wait = retry_after](const auto&, httplib::Response& response) {
+          response.status = code;
+          response.body = body;
+          if (!wait.empty()) response.set_header("Retry-After", wait);
+        });
+    EXPECT_EQ(absl::IsFailedPrecondition(Cluster(server.start(), "node").evict(pod_with({}), 30s, false)),
+              refused)
+        << body;
+  }
+}
+
 TEST(Cluster, RefusalsOfAResizeHaveTheirReason) {
   for (const auto& [code, message, reason] : std::vector<std::tuple<int, std::string, std::string>>{
            {404, "the server could not find the requested resource", "Unsupported"},

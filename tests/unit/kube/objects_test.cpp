@@ -73,6 +73,27 @@ TEST(Patches, AResizeNamesOnlyWhatChangesAndKeepsTheOrder) {
              "containers": [{"name": "app", "resources": {"limits": {"memory": "1Gi"}}}]}})"_json);
 }
 
+TEST(Pods, AutoscalersOptOutsAreRead) {
+  const auto until = [](const char* key, const char* value) {
+    const json changes = {{"metadata", {{"annotations", {{key, value}}}}},
+                          {"status", {{"startTime", "1970-01-01T01:00:00Z"}}}};
+    return parsed(changes.dump().c_str()).opted_out_until;
+  };
+  EXPECT_EQ(until("cluster-autoscaler.kubernetes.io/safe-to-evict", "false"), WallTime::max());
+  EXPECT_EQ(until("cluster-autoscaler.kubernetes.io/safe-to-evict", "true"), WallTime{});
+  EXPECT_EQ(until("karpenter.sh/do-not-disrupt", "true"), WallTime::max());
+  EXPECT_EQ(until("karpenter.sh/do-not-disrupt", "30m"), WallTime(90min));
+}
+
+TEST(Patches, OtherTaintsAreKeptAndAnEvictionIsNeverForced) {
+  const json node = R"({"metadata": {"resourceVersion": "7"}, "spec": {"taints": [{"key": "theirs"}]}})"_json;
+  const json tainted = json::parse(taint_patch(node, "NoSchedule"));
+  EXPECT_EQ(parse_node(tainted).marks.taint_effect, "NoSchedule");
+  EXPECT_EQ(json::parse(taint_patch(tainted, "")), node);
+  EXPECT_EQ(json::parse(eviction_object(pod_with({}), 0s))["deleteOptions"],
+            R"({"gracePeriodSeconds": 1, "preconditions": {"uid": "uid"}})"_json);
+}
+
 TEST(Patches, TheDisruptionAloneLeavesThePhase) {
   EXPECT_FALSE(json::parse(disruption_patch("u", "why", {}))["status"].contains("phase"));
   EXPECT_EQ(json::parse(evicted_patch("u", "why", {}))["status"]["phase"], "Failed");

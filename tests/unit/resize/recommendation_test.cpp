@@ -60,6 +60,8 @@ TEST(Recommendation, IsChosenByNamespaceAndWorkload) {
   EXPECT_THAT(error_of(recommendation_for(pod, std::vector{elsewhere})),
               HasSubstr("no VPA in namespace shop"));
   EXPECT_THAT(error_of(recommendation_for(pod, std::vector{web, web})), HasSubstr("2 of them"));
+  pod.workload = "StatefulSet/web";
+  EXPECT_THAT(error_of(recommendation_for(pod, std::vector{web})), HasSubstr("belongs to StatefulSet/web"));
 }
 
 }  // namespace

@@ -1,10 +1,10 @@
-#include "agent/daemon/base/settings.h"
+#include "agent/settings/settings.h"
 
 #include "cgroups/file.h"
 #include "tests/unit/support/matchers.h"
 #include "tests/unit/support/scratch.h"
 
-namespace plimsoll::daemon {
+namespace plimsoll {
 namespace {
 
 Result<Settings> parse(std::vector<const char*> flags, const std::string& file = "") {
@@ -37,6 +37,15 @@ TEST(Settings, ListsMayBeRepeatedOrWrittenAsYaml) {
             parse({"--eviction-hard=memory.available<5%"})->eviction_hard);
 }
 
+TEST(Settings, ASoftLineNeedsAGracePeriod) {
+  const std::string soft =
+      "eviction-soft: {memory.available: 1Gi}\neviction-minimum-reclaim: {memory.available: 0Mi}\n";
+  EXPECT_THAT(error_of(parse({}, soft)), HasSubstr("eviction-soft-grace-period"));
+  EXPECT_EQ(line_settings_of(*parse({}, soft + "eviction-soft-grace-period: {memory.available: 1m30s}"), {})
+                .soft_grace,
+            90s);
+}
+
 TEST(Settings, AFileFromWindowsIsTheSame) {
   EXPECT_EQ(parse({}, "\xEF\xBB\xBF# Ours\r\nmemory-floor: 1Gi  \r\n\r\n")->memory_floor, 1_GiB);
 }
@@ -65,4 +74,4 @@ TEST(Settings, TheReferencePageListsThemAll) {
 }
 
 }  // namespace
-}  // namespace plimsoll::daemon
+}  // namespace plimsoll

@@ -1,15 +1,16 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "agent/eviction/lines.h"
 #include "agent/eviction/ranking.h"
-#include "agent/eviction/threshold.h"
 #include "agent/model/result.h"
 
-namespace plimsoll::daemon {
+namespace plimsoll {
 
 // settings.cpp declares each of these once, with its default, for the flag, the file and the reference page.
 struct Settings {
@@ -23,6 +24,13 @@ struct Settings {
   bool dry_run = false;
 
   eviction::Thresholds eviction_hard;
+  eviction::Thresholds eviction_soft;
+  eviction::BySignal<Duration> eviction_soft_grace_period;
+  std::optional<Duration> eviction_max_pod_grace_period;
+  eviction::Thresholds eviction_minimum_reclaim;
+  Duration eviction_pressure_transition_period{};
+  // A taint's effect, or empty for none.
+  std::string pressure_taint;
   Bytes memory_floor;
   eviction::Ranking ranking = eviction::Ranking::kQos;
   std::vector<std::string> protect;
@@ -50,7 +58,14 @@ struct Invocation {
 // Defaults, then the --config file, then flags. An error names the key, the value and what was expected.
 Result<Invocation> parse_invocation(int argc, const char* const* argv);
 
+// The valid keys and values of a --config file, each as it would be written after its flag.
+using SettingsFile = std::map<std::string, std::string>;
+Result<SettingsFile> read_settings_file(const std::filesystem::path& path);
+void apply_settings(const SettingsFile& file, Settings& settings);
+
+eviction::LineSettings line_settings_of(const Settings& settings, const eviction::Threshold& kubelet_line);
+
 // The table of docs/configuration.md.
 std::string settings_reference();
 
-}  // namespace plimsoll::daemon
+}  // namespace plimsoll

@@ -1,4 +1,4 @@
-#include "agent/daemon/base/settings.h"
+#include "agent/settings/settings.h"
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/numbers.h>
@@ -11,7 +11,7 @@
 #include "agent/model/quantity.h"
 #include "agent/model/text.h"
 
-namespace plimsoll::daemon {
+namespace plimsoll {
 namespace {
 
 using Text = std::string_view;
@@ -50,6 +50,18 @@ Result<Duration> positive_duration(Text text) {
 Result<std::string> one_of(Text text, std::initializer_list<Text> choices) {
   if (std::ranges::count(choices, text) == 1) return std::string(text);
   return invalid("expected one of {}, not {}", fmt::join(choices, ", "), in_quotes(text));
+}
+
+Result<std::optional<Duration>> seconds_or_none(Text text) {
+  int seconds = 0;
+  if (!absl::SimpleAtoi(std::string(text), &seconds))
+    return invalid("expected a whole number of seconds, not {}", in_quotes(text));
+  return seconds < 0 ? std::nullopt : std::optional<Duration>(std::chrono::seconds(seconds));
+}
+
+Result<std::string> taint_effect(Text text) {
+  ASSIGN_OR_RETURN(const std::string effect, one_of(text, {"PreferNoSchedule", "NoSchedule", "none"}));
+  return effect == "none" ? "" : effect;
 }
 
 Result<std::string> endpoint(Text text) {
@@ -135,6 +147,23 @@ const std::vector<Setting>& declared() {
        "Hard lines in kubelet's syntax, such as memory.available<300Mi, used as given. Unset: follow "
        "kubelet's line.",
        into(&Settings::eviction_hard, [](Text text) { return eviction::parse_thresholds(text); })},
+      {"eviction-soft", "LIST", "", "Soft lines, in the same syntax. Each needs a grace period.",
+       into(&Settings::eviction_soft, [](Text text) { return eviction::parse_thresholds(text); })},
+      {"eviction-soft-grace-period", "LIST", "",
+       "How long a soft line must stay crossed, such as memory.available=1m30s.",
+       into(&Settings::eviction_soft_grace_period, eviction::parse_grace_periods)},
+      {"eviction-max-pod-grace-period", "SECONDS", "-1",
+       "The most time that a pod gets to stop at a soft line. Negative: its own grace period.",
+       into(&Settings::eviction_max_pod_grace_period, seconds_or_none)},
+      {"eviction-minimum-reclaim", "LIST", "",
+       "How far above a crossed line to get, such as memory.available=100Mi.",
+       into(&Settings::eviction_minimum_reclaim, eviction::parse_minimum_reclaims)},
+      {"eviction-pressure-transition-period", "DURATION", "5m",
+       "How long the node keeps our condition and taint after a shortage.",
+       into(&Settings::eviction_pressure_transition_period, positive_duration)},
+      {"pressure-taint", "EFFECT", "PreferNoSchedule",
+       "The taint's effect: PreferNoSchedule, NoSchedule or none.",
+       into(&Settings::pressure_taint, taint_effect)},
       {"memory-floor", "QUANTITY", "64Mi", "Evict below this, whatever kubelet's line is. 0 switches it off.",
        into(&Settings::memory_floor, parse_bytes)},
       {"ranking", "ORDER", "qos", "Who goes first: qos, or kubelet for kubelet's exact order.", set_ranking},
@@ -167,34 +196,67 @@ std::string flag_text(const Setting& setting, const YAML::Node& value) {
   if (setting.type != "LIST" || value.IsScalar() || value.IsNull()) return kube::text_at(value, {});
   std::vector<std::string> items;
   if (value.IsMap()) {
-    for (const auto& [signal, threshold] : kube::text_map(value))
-      items.push_back(fmt::format("{}<{}", signal, threshold));
+    const char separator = setting.name == "eviction-hard" || setting.name == "eviction-soft" ? '<' : '=';
+    for (const auto& [signal, text] : kube::text_map(value)) items.push_back(signal + separator + text);
   } else {
     for (const YAML::Node& item : value) items.push_back(kube::text_at(item, {}));
   }
   return fmt::format("{}", fmt::join(items, ","));
 }
 
-Status apply_file(const YAML::Node& file, Settings& settings) {
+Status read_keys(const YAML::Node& document, SettingsFile& file) {
   std::vector<Text> names;
   for (const Setting& setting : declared()) names.push_back(setting.name);
-  std::set<std::string> seen;
-  for (const auto& entry : file) {
+  for (const auto& entry : document) {
     const std::string key = kube::text_at(entry.first, {});
     const int line = entry.first.Mark().line + 1;
     const auto setting = std::ranges::find(declared(), key, &Setting::name);
     if (setting == declared().end())
       return invalid("line {}: unknown key {}{}", line, in_quotes(key), suggestion(key, names));
-    if (!seen.insert(key).second) return invalid("line {}: {} is given twice", line, key);
-
-    if (const Status status = setting->set(flag_text(*setting, entry.second), settings); !status.ok()) {
+    if (!file.emplace(key, flag_text(*setting, entry.second)).second)
+      return invalid("line {}: {} is given twice", line, key);
+    Settings trial;
+    if (const Status status = setting->set(file[key], trial); !status.ok())
       return within(fmt::format("line {}: {}", line, key), status);
-    }
+  }
+  return absl::OkStatus();
+}
+
+Status check_soft_lines(const Settings& settings) {
+  for (const auto& [signal, line] : settings.eviction_soft) {
+    const auto grace = settings.eviction_soft_grace_period.find(signal);
+    if (grace != settings.eviction_soft_grace_period.end() && grace->second > 0s) continue;
+    return invalid(
+        "eviction-soft-grace-period: expected a duration above zero for {}; a line with none belongs in "
+        "eviction-hard",
+        signal);
   }
   return absl::OkStatus();
 }
 
 }  // namespace
+
+Result<SettingsFile> read_settings_file(const std::filesystem::path& path) {
+  SettingsFile file;
+  RETURN_IF_ERROR(
+      kube::read_yaml_map(path, [&file](const YAML::Node& document) { return read_keys(document, file); }));
+  return file;
+}
+
+void apply_settings(const SettingsFile& file, Settings& settings) {
+  for (const auto& [key, text] : file)
+    std::ranges::find(declared(), key, &Setting::name)->set(text, settings).IgnoreError();
+}
+
+eviction::LineSettings line_settings_of(const Settings& settings, const eviction::Threshold& kubelet_line) {
+  return {.explicit_line = eviction::for_memory(settings.eviction_hard),
+          .kubelet_line = kubelet_line,
+          .floor = settings.memory_floor,
+          .soft_line = eviction::for_memory(settings.eviction_soft).value_or(eviction::Threshold{}),
+          .soft_grace = eviction::for_memory(settings.eviction_soft_grace_period).value_or(0s),
+          .minimum_reclaim =
+              eviction::for_memory(settings.eviction_minimum_reclaim).value_or(eviction::Threshold{})};
+}
 
 Result<Invocation> parse_invocation(int argc, const char* const* argv) {
   Invocation invocation;
@@ -234,8 +296,8 @@ Result<Invocation> parse_invocation(int argc, const char* const* argv) {
   for (const Setting& setting : declared())
     RETURN_IF_ERROR(setting.set(setting.fallback, invocation.settings));
   if (!config_file.empty()) {
-    RETURN_IF_ERROR(kube::read_yaml_map(
-        config_file, [&](const YAML::Node& file) { return apply_file(file, invocation.settings); }));
+    ASSIGN_OR_RETURN(const SettingsFile file, read_settings_file(config_file));
+    apply_settings(file, invocation.settings);
   }
   for (const Setting& setting : declared()) {
     const std::string flag = fmt::format("--{}", setting.name);
@@ -248,6 +310,7 @@ Result<Invocation> parse_invocation(int argc, const char* const* argv) {
     if (const Status status = setting.set(text, invocation.settings); !status.ok())
       return within(flag, status);
   }
+  RETURN_IF_ERROR(check_soft_lines(invocation.settings));
   return invocation;
 }
 
@@ -260,4 +323,4 @@ std::string settings_reference() {
   return table;
 }
 
-}  // namespace plimsoll::daemon
+}  // namespace plimsoll

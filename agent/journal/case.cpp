@@ -1,0 +1,143 @@
+#include "agent/journal/case.h"
+
+#include <algorithm>
+
+#include "agent/eviction/protection.h"
+
+namespace plimsoll::journal {
+namespace {
+
+using eviction::Threshold;
+using Line = v1::Inputs::Line;
+
+// Any time will do that is far enough from the clock's start to have a past.
+constexpr Time kThen{std::chrono::hours(24 * 365)};
+
+void store(const Threshold& threshold, Line& line) {
+  line.set_quantity(threshold.quantity.count);
+  line.set_share(threshold.share);
+}
+
+Threshold restored(const Line& line) { return {Bytes{line.quantity()}, line.share()}; }
+
+void store_policy(const Settings& settings, const Threshold& kubelet_line, v1::Inputs::Policy& policy) {
+  if (const auto hard = eviction::for_memory(settings.eviction_hard)) store(*hard, *policy.mutable_hard());
+  if (const auto soft = eviction::for_memory(settings.eviction_soft)) store(*soft, *policy.mutable_soft());
+  policy.set_soft_grace_milliseconds(eviction::for_memory(settings.eviction_soft_grace_period).value_or(0s) /
+                                     1ms);
+  store(eviction::for_memory(settings.eviction_minimum_reclaim).value_or(Threshold{}),
+        *policy.mutable_minimum_reclaim());
+  store(kubelet_line, *policy.mutable_kubelet());
+  policy.set_floor(settings.memory_floor.count);
+  policy.set_kubelet_ranking(settings.ranking == eviction::Ranking::kKubelet);
+  policy.mutable_protect()->Add(settings.protect.begin(), settings.protect.end());
+}
+
+void store_level(const Snapshot& snapshot, const eviction::Shortage& shortage, v1::Inputs::Level& level) {
+  const MemoryReading& reading =
+      *std::ranges::find(snapshot.signals, shortage.signal, &MemoryReading::signal);
+  level.set_pods_parent(reading.signal == Signal::kAllocatableMemory);
+  level.set_capacity(reading.capacity.count);
+  level.set_available(reading.available.count);
+  level.set_kubelet_available(reading.kubelet_available.count);
+  level.set_thrashing(reading.thrashing);
+  level.set_recent_growth(reading.recent_growth_per_second.count);
+  level.set_sustained_growth(reading.sustained_growth_per_second.count);
+  level.set_below_nanoseconds(shortage.lasted / 1ns);
+  level.set_fired(shortage.available >= shortage.threshold);
+}
+
+void store_pod(const PodReading& reading, Time now, v1::Inputs::Pod& pod) {
+  pod.set_uid(reading.pod->uid);
+  pod.set_namespace_name(reading.pod->namespace_name);
+  pod.set_name(reading.pod->name);
+  pod.set_qos(static_cast<int>(reading.pod->qos));
+  pod.set_protection(static_cast<int>(reading.protection));
+  if (reading.pod->priority) pod.set_priority(*reading.pod->priority);
+  if (reading.allowance.request) pod.set_request(reading.allowance.request->count);
+  if (reading.allowance.limit) pod.set_limit(reading.allowance.limit->count);
+  if (reading.evicted_at) pod.set_evicted_nanoseconds_ago((now - *reading.evicted_at) / 1ns);
+  if (!reading.memory) return;
+  v1::Inputs::Memory& memory = *pod.mutable_memory();
+  memory.set_unreclaimable(reading.memory->unreclaimable.count);
+  memory.set_shared(reading.memory->shared.count);
+  memory.set_working_set(reading.memory->working_set.count);
+  memory.set_growth(reading.memory->growth_per_second.count);
+}
+
+}  // namespace
+
+v1::Inputs to_inputs(const Snapshot& snapshot, const eviction::Decision& decision, const Settings& settings,
+                     const Threshold& kubelet_line, std::span<const Bytes> minute) {
+  v1::Inputs inputs;
+  store_policy(settings, kubelet_line, *inputs.mutable_policy());
+  inputs.set_soft(decision.shortage.trigger == eviction::Trigger::kSoftLine);
+  store_level(snapshot, decision.shortage, *inputs.mutable_level());
+  for (const PodReading& reading : snapshot.pods) store_pod(reading, snapshot.time, *inputs.add_pods());
+  inputs.set_outside_growth(snapshot.outside_growth_per_second.count);
+  for (const Bytes available : minute) inputs.add_minute(available.count);
+  for (const eviction::Candidate& victim : decision.victims)
+    inputs.add_victims(static_cast<std::uint32_t>(victim.index));
+  return inputs;
+}
+
+Settings settings_of(const v1::Inputs& inputs) {
+  const v1::Inputs::Policy& policy = inputs.policy();
+  const std::string signal(name_of(Signal::kMemory));
+  Settings settings;
+  if (policy.has_hard()) settings.eviction_hard[signal] = restored(policy.hard());
+  if (policy.has_soft()) {
+    settings.eviction_soft[signal] = restored(policy.soft());
+    settings.eviction_soft_grace_period[signal] = std::chrono::milliseconds(policy.soft_grace_milliseconds());
+  }
+  settings.eviction_minimum_reclaim[signal] = restored(policy.minimum_reclaim());
+  settings.memory_floor = {policy.floor()};
+  settings.ranking = policy.kubelet_ranking() ? eviction::Ranking::kKubelet : eviction::Ranking::kQos;
+  settings.protect.assign(policy.protect().begin(), policy.protect().end());
+  return settings;
+}
+
+void Case::add_pod(const v1::Inputs::Pod& stored, const Settings& settings) {
+  Pod& pod = pods_.emplace_back(Pod{.uid = stored.uid(),
+                                    .namespace_name = stored.namespace_name(),
+                                    .name = stored.name(),
+                                    .qos = static_cast<Qos>(stored.qos())});
+  if (stored.has_priority()) pod.priority = stored.priority();
+  PodReading& reading = snapshot.pods.emplace_back(
+      PodReading{.pod = &pod, .protection = static_cast<Protection>(stored.protection())});
+  // Only this kind of protection is a setting.
+  if (reading.protection == Protection::kNone || reading.protection == Protection::kConfigured) {
+    reading.protection = eviction::protection_of(pod, /*holds_agent=*/false, settings.protect);
+  }
+  if (stored.has_request()) reading.allowance.request = Bytes{stored.request()};
+  if (stored.has_limit()) reading.allowance.limit = Bytes{stored.limit()};
+  if (stored.has_evicted_nanoseconds_ago())
+    reading.evicted_at = kThen - Duration(stored.evicted_nanoseconds_ago());
+  if (!stored.has_memory()) return;
+  const v1::Inputs::Memory& memory = stored.memory();
+  reading.memory =
+      PodMemory{{memory.unreclaimable()}, {memory.shared()}, {memory.working_set()}, {memory.growth()}};
+}
+
+Case::Case(const v1::Inputs& inputs, const Settings& settings) {
+  const v1::Inputs::Level& level = inputs.level();
+  const MemoryReading reading{level.pods_parent() ? Signal::kAllocatableMemory : Signal::kMemory,
+                              {level.capacity()},
+                              {level.available()},
+                              {level.kubelet_available()},
+                              level.thrashing(),
+                              {level.recent_growth()},
+                              {level.sustained_growth()}};
+  snapshot = {.time = kThen, .signals = {reading}, .outside_growth_per_second = {inputs.outside_growth()}};
+  for (const v1::Inputs::Pod& pod : inputs.pods()) add_pod(pod, settings);
+
+  const eviction::LineSettings line_settings =
+      line_settings_of(settings, restored(inputs.policy().kubelet()));
+  lines = inputs.soft() ? eviction::soft_lines_for(line_settings, reading.capacity)
+                        : eviction::lines_for(line_settings, reading.capacity);
+  eviction::LineState state{kThen - Duration(level.below_nanoseconds()), level.fired()};
+  if (const auto shortage = eviction::assess(reading, lines, kThen, state))
+    decision = eviction::decide(snapshot, *shortage, settings.ranking);
+}
+
+}  // namespace plimsoll::journal

@@ -1,0 +1,92 @@
+"""A soft line evicts through the Eviction API, and tells the cluster of the pressure."""
+
+import pytest
+
+from lab import load, pod, wait_for
+from support.memory import line_at, line_below
+from support.outcomes import assert_survive, victims, wait_evicted
+
+pytestmark = pytest.mark.cluster
+
+TAINT = "status-taint.cluster-autoscaler.kubernetes.io/plimsoll-memory-pressure"
+CONDITION = "plimsoll.io/MemoryPressure"
+
+
+def soft_line_at(mib):
+    return "--eviction-soft", f"memory.available<{mib}Mi", "--eviction-soft-grace-period=memory.available=2s"
+
+
+def marks(node):
+    manifest = node.api.get("nodes", name="node")
+    taints, conditions = manifest["spec"].get("taints", []), manifest["status"]["conditions"]
+    effects = [each["effect"] for each in taints if each["key"] == TAINT]
+    return effects + [each["status"] for each in conditions if each["type"] == CONDITION]
+
+
+def forbid_disruption(node, app):
+    spec = {"minAvailable": 1, "selector": {"matchLabels": {"app": app}}}
+    budgets = f"/apis/policy/v1/namespaces/{node.namespace}/poddisruptionbudgets"
+    node.api.request("POST", budgets, {"metadata": {"name": app}, "spec": spec})
+
+
+def test_budgets_and_opt_outs_hold_at_the_soft_line_and_not_at_the_hard_one(node, daemon):
+    """koordinator-sh/koordinator#1758"""
+    budgeted, opted_out, willing = node.start(
+        pod("budgeted", load.leak(200, hold=240)),
+        pod("opted-out", load.hold(220), annotations={"karpenter.sh/do-not-disrupt": "true"}),
+        pod("willing", load.hold(200)),
+    )
+    forbid_disruption(node, "budgeted")
+
+    daemon.start(*soft_line_at(node.available_mib() + 50), *line_below(node, 200))
+
+    willing.app.wait_gone()
+    assert_survive(budgeted, opted_out)
+    assert [each["pod"] for each in daemon.decisions("evict-refused")] == [budgeted.ref]
+    assert victims(daemon) == [willing.ref]
+
+    budgeted.app.begin()
+    wait_evicted(node, budgeted)
+    assert "budgets do not hold" in node.manifest(budgeted)["status"]["message"]
+    assert opted_out.alive()
+    assert all(each["same"] for each in daemon.query("replay")["decisions"])
+
+
+def test_a_long_soft_eviction_does_not_delay_a_hard_one(node, daemon, no_kernel_oom):
+    """kubernetes/kubernetes#123872"""
+    stubborn = pod("stubborn", load.hold(400, term="ignore"))
+    stubborn["spec"]["terminationGracePeriodSeconds"] = 600
+    slow, leaker = node.start(stubborn, pod("leaker", load.leak(200), "memory=32Mi"))
+    daemon.start(*soft_line_at(node.available_mib() + 50), *line_below(node, 200))
+    wait_for("the soft eviction", lambda: "deletionTimestamp" in node.manifest(slow)["metadata"])
+    assert node.manifest(slow)["metadata"]["deletionGracePeriodSeconds"] == 600
+    assert_survive(slow, leaker)
+
+    leaker.app.begin()
+
+    wait_evicted(node, leaker)
+    assert slow.alive()
+    no_kernel_oom()
+
+
+def test_the_node_is_marked_until_pressure_ends_the_daemon_stops_or_it_restarts(node, daemon):
+    [hog] = node.start(pod("hog", load.hold(300)))
+    # The one pod is protected, so the shortage lasts for as long as it runs.
+    short = "--protect", "*/hog", *line_at(node.available_mib() + 100)
+
+    daemon.start(*short, "--pressure-taint", "NoSchedule")
+    wait_for("the marks", lambda: marks(node) == ["NoSchedule", "True"])
+    daemon.stop()
+    assert marks(node) == []
+
+    daemon.start(*short)
+    wait_for("the marks", lambda: marks(node) == ["PreferNoSchedule", "True"])
+    daemon.kill()
+    daemon.start()
+    wait_for("the marks to be cleared", lambda: marks(node) == [])
+    daemon.stop()
+
+    daemon.start(*short, "--eviction-pressure-transition-period", "2s")
+    wait_for("the marks", lambda: marks(node))
+    node.remove(hog)
+    wait_for("the pressure to end", lambda: marks(node) == [])
