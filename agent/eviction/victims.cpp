@@ -1,6 +1,7 @@
 #include "agent/eviction/victims.h"
 
 #include <algorithm>
+#include <ranges>
 
 namespace plimsoll::eviction {
 namespace {
@@ -63,12 +64,12 @@ std::vector<Candidate> without_needless(const Snapshot& snapshot, const std::vec
                                         Bytes needed) {
   Bytes surplus = relief_from(snapshot, pods) - needed;
   std::vector<Candidate> kept;
-  for (auto pod = pods.rbegin(); pod != pods.rend(); ++pod) {
-    const Bytes relief = relief_from(snapshot.pods[pod->index]);
+  for (const Candidate& pod : std::views::reverse(pods)) {
+    const Bytes relief = relief_from(snapshot.pods[pod.index]);
     if (relief <= surplus) {
       surplus -= relief;
     } else {
-      kept.push_back(*pod);
+      kept.push_back(pod);
     }
   }
   std::ranges::reverse(kept);

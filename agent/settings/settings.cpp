@@ -197,7 +197,8 @@ std::string flag_text(const Setting& setting, const YAML::Node& value) {
   std::vector<std::string> items;
   if (value.IsMap()) {
     const char separator = setting.name == "eviction-hard" || setting.name == "eviction-soft" ? '<' : '=';
-    for (const auto& [signal, text] : kube::text_map(value)) items.push_back(signal + separator + text);
+    for (const auto& [signal, text] : kube::text_map(value))
+      items.push_back(fmt::format("{}{}{}", signal, separator, text));
   } else {
     for (const YAML::Node& item : value) items.push_back(kube::text_at(item, {}));
   }

@@ -148,7 +148,7 @@ Status Actuator::apply(const Pod& pod, const resize::Plan& plan) const {
       const RunningContainer* container = entry_->running(name);
       const Resources& from = plan.from.at(name);
       if (container == nullptr || decreases != (to.memory.limit < from.memory.limit)) continue;
-      const Status status = set_container(*container, from, to);
+      Status status = set_container(*container, from, to);
       // One that has just exited will start again from the spec.
       if (!status.ok() && cgroups::cgroup_id(container->cgroup)) return status;
     }
