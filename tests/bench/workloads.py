@@ -1,5 +1,6 @@
 """Pods that several measures run, and the questions that they ask about them."""
 
+import math
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -81,10 +82,12 @@ def agreed_resources(node: ClusterNode, pod: Pod) -> dict[str, dict[str, int]] |
     manifest = node.manifest(pod)
     spec = amounts(manifest["spec"]["containers"][0]["resources"])
     status = amounts(manifest["status"]["containerStatuses"][0].get("resources", {}))
-    limits = spec["limits"].get("memory"), spec["limits"].get("cpu")
+    memory, cpu = spec["limits"].get("memory"), spec["limits"].get("cpu")
+    # Whenever systemd rewrites a unit's limits, it rounds the CPU quota up to a whole percent.
+    limits = {(memory, cpu), (memory, cpu and math.ceil(cpu / 10) * 10)}
     cgroups = (pod.cgroup, pod.app.cgroup)
     with suppress(RuntimeError):
-        if status == spec and all((each.memory_max(), each.cpu_max()) == limits for each in cgroups):
+        if status == spec and all((each.memory_max(), each.cpu_max()) in limits for each in cgroups):
             return spec
     return None
 

@@ -30,8 +30,11 @@ def run(rig: Rig) -> None:
             raise RuntimeError("the brake outlived the daemon")
         unbraked = speed(app, WINDOW_SECONDS)
 
+        # Probes come and go only while the reader is stopped, or the emulator may crash.
+        app.signal("STOP")
         rig.daemon.start()
         wait_braked(reader)
+        app.signal("CONT")
         time.sleep(1)
         meter = CpuMeter(rig.guest)
         braked = speed(app, WINDOW_SECONDS)
@@ -49,8 +52,9 @@ def run(rig: Rig) -> None:
             still_braked=still_braked,
             raised=app.cgroup.memory_max() != LIMIT_MIB * MIB,
         )
-        app.signal("CONT")
         rig.daemon.stop()
+        app.signal("CONT")
+        time.sleep(1)
 
 
 def rows(runs: list[Json]) -> Iterator[Row]:
