@@ -10,6 +10,7 @@ pytestmark = pytest.mark.cluster
 
 TAINT = "status-taint.cluster-autoscaler.kubernetes.io/plimsoll-memory-pressure"
 CONDITION = "plimsoll.io/MemoryPressure"
+OPTED_OUT = {"karpenter.sh/do-not-disrupt": "true"}
 
 
 def soft_line_at(mib):
@@ -33,7 +34,7 @@ def test_budgets_and_opt_outs_hold_at_the_soft_line_and_not_at_the_hard_one(node
     """koordinator-sh/koordinator#1758"""
     budgeted, opted_out, willing = node.start(
         pod("budgeted", load.leak(200, hold=240)),
-        pod("opted-out", load.hold(220), annotations={"karpenter.sh/do-not-disrupt": "true"}),
+        pod("opted-out", load.hold(220), annotations=OPTED_OUT),
         pod("willing", load.hold(200)),
     )
     forbid_disruption(node, "budgeted")
@@ -56,7 +57,8 @@ def test_a_long_soft_eviction_does_not_delay_a_hard_one(node, daemon, no_kernel_
     """kubernetes/kubernetes#123872"""
     stubborn = pod("stubborn", load.hold(400, term="ignore"))
     stubborn["spec"]["terminationGracePeriodSeconds"] = 600
-    slow, leaker = node.start(stubborn, pod("leaker", load.leak(200), "memory=32Mi"))
+    # Opted out, so that only the hard line can take it.
+    slow, leaker = node.start(stubborn, pod("leaker", load.leak(200), "memory=32Mi", annotations=OPTED_OUT))
     daemon.start(*soft_line_at(node.available_mib() + 50), *line_below(node, 200))
     wait_for("the soft eviction", lambda: "deletionTimestamp" in node.manifest(slow)["metadata"])
     assert node.manifest(slow)["metadata"]["deletionGracePeriodSeconds"] == 600
