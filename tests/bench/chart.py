@@ -10,7 +10,7 @@ WIDTH, HEIGHT = 800, 420
 LEFT, RIGHT, TOP, BOTTOM = 64, 784, 92, 372
 INK = "#768390"
 COLOURS = ["#2f81f7", "#1f9e89", "#c98514", "#d1567c"]
-SERIES_SPACING = 38
+SERIES_SPACING = 43
 
 # Milliseconds, by guard and then by leak rate.
 Times = dict[str, dict[str, list[float]]]
@@ -73,6 +73,6 @@ def _plot(times: Times) -> Iterator[str]:
                 top, bottom = height(max(runs)), height(min(runs))
                 yield f'<path d="M{x:.1f} {top:.1f}V{bottom:.1f}" stroke="{colour}" stroke-width="2"/>'
                 yield _dot(x, height(median(runs)), colour)
-                style = f'text-anchor="middle" font-size="11" fill="{colour}"'
+                style = f'text-anchor="middle" font-size="10" fill="{colour}"'
                 yield _text(x, top - 9, duration(median(runs)), style)
     yield _text((LEFT + RIGHT) / 2, BOTTOM + 40, "Leak rate", 'text-anchor="middle"')
