@@ -76,16 +76,20 @@ int plim_charge(__u64* arguments) {
 SEC("tp_btf/mm_vmscan_memcg_reclaim_end")
 int plim_reclaim(__u64* arguments) {
   const __u64 reclaimed_pages = arguments[0];
-  for (int level = 1; level < MAX_CGROUP_DEPTH; ++level) {
-    const __u64 id = bpf_get_current_ancestor_cgroup_id(level);
-    if (id == 0) break;
+  // A container that streams files comes here constantly, so this walks up with plain loads and stops early.
+  struct cgroup* cgroup = bpf_get_current_task_btf()->cgroups->dfl_cgrp;
+  for (int level = 0; level < MAX_CGROUP_DEPTH && cgroup; ++level) {
+    const __u64 id = cgroup->kn->id;
     struct cgroup_record* record = bpf_map_lookup_elem(&cgroups, &id);
-    if (!record) continue;
-    __sync_fetch_and_add(&record->reclaims, 1);
-    if (record->braked && reclaimed_pages < FRUITFUL_RECLAIM_PAGES && brakes_armed) {
+    if (record && !record->braked) {
+      __sync_fetch_and_add(&record->reclaims, 1);
+      break;
+    }
+    if (record && reclaimed_pages < FRUITFUL_RECLAIM_PAGES && brakes_armed) {
       brakes_armed = 0;
       wake_guard();
     }
+    cgroup = cgroup->self.parent->cgroup;
   }
   return 0;
 }

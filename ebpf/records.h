@@ -4,7 +4,7 @@
 
 #include <linux/types.h>
 
-// One for each tracked cgroup. Events in a cgroup count towards every tracked ancestor too.
+// One for each pod, which counts all that happens below it, and one for each braked container.
 struct cgroup_record {
   __u64 reclaims;
   __u64 oom_kills;
