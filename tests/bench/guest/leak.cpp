@@ -85,7 +85,7 @@ void watch_leak(const Leak& leak) {
     lowest_available = std::min(lowest_available, reading.available);
     if (margin < lowest_margin) {
       lowest_margin = margin;
-      
+
       usage_at_lowest = usage.read_number();
     }
     if (ended) {
