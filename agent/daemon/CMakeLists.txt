@@ -2,7 +2,6 @@ add_library(
   daemon STATIC
   base/recorder.cpp
   base/store.cpp
-  base/worker.cpp
   discovery/cluster_view.cpp
   discovery/directory.cpp
   discovery/kubelet_view.cpp
@@ -35,7 +34,7 @@ add_library(
   serve/service.cpp
   serve/views.cpp
   daemon.cpp)
-target_link_libraries(daemon PUBLIC api cgroups cri ebpf journal kube spdlog::spdlog Threads::Threads
+target_link_libraries(daemon PUBLIC api cgroups cri ebpf journal kube threads spdlog::spdlog
                              PRIVATE PkgConfig::cpp-httplib PkgConfig::prometheus-cpp-core)
 
 add_executable(plimsolld logging.cpp main.cpp)

@@ -5,9 +5,9 @@
 #include <string>
 #include <string_view>
 
-#include "agent/daemon/base/worker.h"
 #include "agent/journal/file.h"
 #include "agent/kube/cluster.h"
+#include "agent/threads/worker.h"
 
 namespace plimsoll::v1 {
 class Inputs;

@@ -3,8 +3,8 @@
 #include <functional>
 #include <thread>
 
-#include "agent/daemon/base/worker.h"
 #include "agent/kube/cluster.h"
+#include "agent/threads/worker.h"
 
 namespace plimsoll::daemon {
 

@@ -2,9 +2,9 @@
 
 #include <functional>
 
-#include "agent/daemon/base/worker.h"
 #include "agent/kube/kubelet_config.h"
 #include "agent/settings/settings.h"
+#include "agent/threads/worker.h"
 
 namespace plimsoll::daemon {
 

@@ -5,8 +5,8 @@
 #include <map>
 #include <memory>
 
-#include "agent/daemon/base/worker.h"
 #include "agent/model/result.h"
+#include "agent/threads/worker.h"
 #include "cri/client.h"
 
 namespace plimsoll::daemon {

@@ -4,13 +4,13 @@
 #include <stop_token>
 
 #include "agent/daemon/base/mode.h"
-#include "agent/daemon/base/worker.h"
 #include "agent/daemon/guard/evictor.h"
 #include "agent/daemon/guard/lifter.h"
 #include "agent/daemon/guard/mailbox.h"
 #include "agent/daemon/guard/memory_sensor.h"
 #include "agent/daemon/guard/warden.h"
 #include "agent/settings/settings.h"
+#include "agent/threads/worker.h"
 
 namespace plimsoll::daemon {
 

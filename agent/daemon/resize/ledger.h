@@ -4,7 +4,7 @@
 #include <mutex>
 
 #include "agent/daemon/base/store.h"
-#include "agent/daemon/base/worker.h"
+#include "agent/threads/worker.h"
 
 namespace plimsoll::daemon {
 

@@ -10,7 +10,7 @@
 #include "agent/model/units.h"
 #include "cgroups/file.h"
 
-namespace plimsoll::daemon {
+namespace plimsoll {
 
 // A descriptor that one thread makes readable for another. Ringing never blocks.
 class Bell {
@@ -93,4 +93,4 @@ class Shared {
   Value value_{};
 };
 
-}  // namespace plimsoll::daemon
+}  // namespace plimsoll

@@ -1,4 +1,4 @@
-#include "agent/daemon/base/worker.h"
+#include "agent/threads/worker.h"
 
 #include <poll.h>
 #include <pthread.h>
@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <array>
 
-namespace plimsoll::daemon {
+namespace plimsoll {
 
 Bell::Bell() : event_(::eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC)) {}
 
@@ -61,4 +61,4 @@ void Jobs::stop() {
   running.swap(jobs_);
 }
 
-}  // namespace plimsoll::daemon
+}  // namespace plimsoll
