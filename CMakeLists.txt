@@ -51,7 +51,7 @@ endfunction()
 add_subdirectory(cgroups)
 add_subdirectory(cri)
 add_subdirectory(ebpf)
-foreach(folder model threads eviction resize kube api settings journal daemon cli)
+foreach(folder model threads eviction resize recommend kube api settings journal daemon cli)
   add_subdirectory(agent/${folder})
 endforeach()
 
