@@ -1,1 +1,1 @@
-add_proto_library(api journal node targets)
+add_proto_library(api journal node targets fleet)

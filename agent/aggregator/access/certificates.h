@@ -1,0 +1,31 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "agent/model/result.h"
+#include "agent/model/units.h"
+
+namespace plimsoll::aggregator {
+
+// Both are PEM.
+struct Identity {
+  std::string certificate;
+  std::string key;
+};
+
+inline constexpr Duration kCertificateLife = 10 * 365 * 24h;
+
+// A new self-signed authority. Every key is ECDSA P-256.
+Result<Identity> make_authority(const std::string& name);
+
+// `hosts` are DNS names and IP addresses.
+Result<Identity> issue_for_server(const Identity& authority, const std::vector<std::string>& hosts,
+                                  Duration life = kCertificateLife);
+Result<Identity> issue_for_client(const Identity& authority, const std::string& common_name,
+                                  Duration life = kCertificateLife);
+
+// When its certificate ends. It fails if either part is unreadable, or if they do not belong together.
+Result<WallTime> expiry_of(const Identity& identity);
+
+}  // namespace plimsoll::aggregator

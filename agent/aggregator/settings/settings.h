@@ -1,0 +1,42 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "agent/model/units.h"
+#include "agent/recommend/estimator.h"
+#include "agent/settings/table.h"
+
+namespace plimsoll::aggregator {
+
+// settings.cpp declares each of these once, with its default, for the flag, the file and the reference page.
+struct Settings {
+  std::filesystem::path kubeconfig;
+  // Where the aggregator and the daemons run.
+  std::string namespace_name;
+  std::filesystem::path state_dir;
+  bool dry_run = false;
+
+  Address listen;
+  std::vector<std::string> tls_names;
+  std::filesystem::path tls_certificate;
+  std::filesystem::path tls_key;
+  std::filesystem::path client_ca;
+  std::string ca_config_map;
+  std::string daemon_service_account;
+  std::filesystem::path operator_token_file;
+
+  Duration retention{};
+  Duration chart_step{};
+  recommend::Method estimator = recommend::Method::kDefault;
+
+  Address dashboard_address;
+  Address metrics_address;
+  bool log_json = false;
+  std::string log_level;
+};
+
+const settings::Table<Settings>& settings_table();
+
+}  // namespace plimsoll::aggregator
