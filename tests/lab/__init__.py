@@ -27,9 +27,13 @@ Nodes
 
 Pods
     specs.py builds manifests (pod, pod_of, container, controller), and load.py what they run
-    (hold, leak, burst, fill, read_file, map_file, churn, spin). A running Pod (pods.py) has a
+    (hold, leak, burst, fill, read_file, map_file, churn, spin; for disks and PIDs write,
+    create_files, spike, build, multiply, spawn, bystander). A running Pod (pods.py) has a
     `cgroup` and `containers`, of which `app` is the first. A Container has `id`, `pid`, `cgroup`,
     begin, stop_working, progress, alive, wait_done and wait_gone.
+
+Scarcity
+    disks.py makes disks small, and pids.py makes PIDs few.
 
 The product
     Daemon (daemon.py) installs the build in the guest: start, kill, start_again, stop, reset;

@@ -87,4 +87,4 @@ def _prepare(node: Node) -> None:
     guest.forward("-L", f"{node.directory / 'cri'}:/run/containerd/containerd.sock")
     guest.forward("-L", f"127.0.0.1:{node.facts['metrics_port']}:127.0.0.1:{METRICS_PORT}")
     node.wait_runtime()
-    guest.feed("ctr --namespace k8s.io images import -", load.image_archive())
+    node.import_image(load.image_archive())

@@ -6,11 +6,13 @@ An activity waits for `Container.begin()`. Each of them also takes:
     hold=MIB        anonymous memory made resident before the container counts as ready
     autostart=True  begin without waiting
     threads=N       share the steps between N threads
+    rest_ms=N       sleep after each step
     children=N      fork N idle processes
     term=...        on SIGTERM: "exit" with 0 (the default), "ignore", or "linger", which
                     gives the memory back over two seconds
 """
 
+import gzip
 import hashlib
 import io
 import json
@@ -71,6 +73,45 @@ def spin(**options: Option) -> list[str]:
     return _arguments("spin", **options)
 
 
+def write(size: int, rate: int = 0, mode: str = "append", **options: Option) -> list[str]:
+    """Writes to `path=`, by default in the writable layer. A step is one `block=` of bytes, or one MiB.
+
+    "append", "unlinked" (the file is deleted, and open), "fallocate" and "stdout" grow by `size`.
+    "overwrite" loops over a file of `size`, and "rotate" keeps the last two; both go on for ever.
+    """
+    return _arguments("write", size=size, rate=rate, mode=mode, **options)
+
+
+def create_files(count: int, rate: int = 0, **options: Option) -> list[str]:
+    """Creates empty files under `path=`."""
+    return _arguments("files", count=count, rate=rate, **options)
+
+
+def spike(leave: int, stay_ms: int, **options: Option) -> list[str]:
+    """Each step fills the disk until `leave` is free, stays there, and gives it all back."""
+    return _arguments("spike", leave=leave, stay_ms=stay_ms, **options)
+
+
+def build(count: int, block: int, rate: int = 0, **options: Option) -> list[str]:
+    """Each step runs a program and writes a file of `block` bytes. Every `count` steps, all are deleted."""
+    return _arguments("build", count=count, block=block, rate=rate, **options)
+
+
+def bystander(rate: int = 10, **options: Option) -> list[str]:
+    """Keeps needing a little disk, an inode and a PID. `Progress.failures` tells if it went without."""
+    return build(4, 16384, rate, autostart=True, **options)
+
+
+def multiply(kind: str, count: int, rate: int = 0, **options: Option) -> list[str]:
+    """Each step leaves a "process", a "thread" or a "zombie" behind."""
+    return _arguments("multiply", kind=kind, count=count, rate=rate, **options)
+
+
+def spawn(**options: Option) -> list[str]:
+    """Each step forks, executes and waits."""
+    return _arguments("spawn", **options)
+
+
 class Phase(IntEnum):
     PREPARING = 0
     READY = 1
@@ -87,6 +128,7 @@ class Progress:
     started: float
     last_step: float
     longest_pause: float  # The slowest finished step; waiting for the rate does not count.
+    failures: int  # Refused writes and forks.
     now: float
 
     @staticmethod
@@ -95,10 +137,10 @@ class Progress:
 
     @staticmethod
     def parse(output: str) -> "Progress":
-        phase, steps, started, last_step, pause, now = output.split()
+        phase, steps, started, last_step, pause, failures, now = output.split()
         return Progress(
             Phase(int(phase)), int(steps), int(started) / 1e9, int(last_step) / 1e9, int(pause) / 1e9,
-            float(now),
+            int(failures), float(now),
         )
 
     def rate_since(self, earlier: "Progress") -> float:
@@ -106,18 +148,18 @@ class Progress:
         return (self.steps - earlier.steps) / (self.now - earlier.now)
 
 
-def image_archive() -> bytes:
-    """The workload as an archive for `ctr images import`."""
-    layer = _tar({"load": built("lab/load").read_bytes()})
+def image_archive(name: str = IMAGE, padding: int = 0) -> bytes:
+    """The workload as an archive for `Node.import_image`. Unpacked, it takes `padding` more."""
+    layer = _tar({"load": built("lab/load").read_bytes(), "padding": bytes(padding << 20)})
     config = {
         "os": "linux",
         "architecture": "amd64",
         "config": {"Entrypoint": ["/load"]},
         "rootfs": {"type": "layers", "diff_ids": [f"sha256:{hashlib.sha256(layer).hexdigest()}"]},
     }
-    manifest = [{"RepoTags": [IMAGE], "Config": "image.json", "Layers": ["load.tar"]}]
+    manifest = [{"RepoTags": [name], "Config": "image.json", "Layers": ["load.tar"]}]
     return _tar({
-        "load.tar": layer,
+        "load.tar": gzip.compress(layer, 1, mtime=0) if padding else layer,
         "image.json": json.dumps(config).encode(),
         "manifest.json": json.dumps(manifest).encode(),
     })

@@ -13,6 +13,7 @@ from .waiting import alarms, wait_for
 NODE_NAME = "node"
 METRICS_PORT = 9742
 DAEMON_LOG = "/var/log/plimsolld.log"
+IMAGES = "ctr --namespace k8s.io images"
 
 
 class Node(ABC):
@@ -67,6 +68,19 @@ class Node(ABC):
             return True
 
         wait_for("containerd to serve CRI", serving)
+
+    def import_image(self, archive: bytes) -> None:
+        self.guest.feed(f"{IMAGES} import -", archive)
+
+    def images(self) -> list[str]:
+        return self.guest.run(f"{IMAGES} list --quiet").split()
+
+    def remove_images(self, *names: str) -> None:
+        """CRI adds a second reference to each image, by its digest."""
+        rows = [line.split() for line in self.guest.run(f"{IMAGES} list").splitlines()]
+        digests = {row[2] for row in rows if row[0] in names}
+        if references := [row[0] for row in rows if row[2] in digests]:
+            self.guest.run(f"{IMAGES} remove --sync {' '.join(references)}")
 
     def available_mib(self) -> int:
         return self.guest.read_counters("/proc/meminfo")["MemAvailable"] >> 10

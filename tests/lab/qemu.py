@@ -8,6 +8,7 @@ from . import host
 from .paths import cached
 
 CPUS = 2
+SPARE_DRIVE = "spare.img"
 _HEADLESS = ["qemu-system-x86_64", "-nodefaults", "-display", "none", "-no-reboot", "-smp", str(CPUS)]
 _ACCELERATORS = {
     "kvm": ["-accel", "kvm", "-cpu", "host"],
@@ -40,6 +41,7 @@ def command(image: Path, directory: Path, memory_mib: int, ssh_port: int) -> lis
     """Boots `image` from a throwaway overlay in `directory`. The guest can dial nothing."""
     overlay = directory / "disk.qcow2"
     host.run("qemu-img", "create", "-f", "qcow2", "-F", "raw", "-b", image / "disk.img", overlay)
+    host.run("truncate", "--size=4G", directory / SPARE_DRIVE)
     return [
         *_HEADLESS,
         *_ACCELERATORS[accelerator(image / "vmlinuz")],
@@ -50,6 +52,7 @@ def command(image: Path, directory: Path, memory_mib: int, ssh_port: int) -> lis
                    "net.ifnames=0 mitigations=off init_on_alloc=0 audit=0 apparmor=0",
         "-serial", f"file:{directory / 'console.log'}",
         "-drive", f"file={overlay},if=virtio,cache=unsafe",
+        "-drive", f"file={directory / SPARE_DRIVE},format=raw,if=virtio,cache=unsafe",
         "-device", "virtio-rng-pci",
         "-netdev", f"user,id=lan,restrict=on,hostfwd=tcp:127.0.0.1:{ssh_port}-:22",
         "-device", "virtio-net-pci,netdev=lan,romfile=",

@@ -2,6 +2,8 @@
 
 import uuid
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
 
 from .host import announce
 from .node import Node
@@ -11,6 +13,8 @@ from .waiting import wait_for
 
 CGROUPS = "/sys/fs/cgroup"
 VOLUMES = "/run/volumes"
+KUBELET_ROOT = "/var/lib/kubelet"
+POD_LOGS = "/var/log/pods"
 CPU_PERIOD_US = 100_000
 PARENTS = {
     "Guaranteed": "/kubepods",
@@ -24,6 +28,10 @@ NAMESPACES = {"namespace_options": {"network": "NODE", "pid": "CONTAINER"}}
 class RuntimeNode(Node):
     kind = "runtime"
 
+    def __init__(self, directory: Path) -> None:
+        super().__init__(directory)
+        self._requests: dict[tuple[str, str], Json] = {}  # To CreateContainer, by pod UID and name.
+
     def make_pod_parents(self) -> None:
         for parent in PARENTS.values():
             path = CGROUPS + parent
@@ -33,6 +41,16 @@ class RuntimeNode(Node):
     def start(self, *manifests: Json) -> list[Pod]:
         with ThreadPoolExecutor(4) as pool:
             return list(pool.map(self._start_pod, manifests))
+
+    def restart(self, pod: Pod) -> Pod:
+        """Ends the first container and starts its next attempt. As under kubelet, the dead one stays."""
+        app = pod.app
+        app.signal("KILL")
+        wait_for("the exit", lambda: "CONTAINER_EXITED" in self.cri.status(app.id).values())
+        request = self._requests[pod.uid, app.name]
+        request["config"]["metadata"]["attempt"] += 1
+        successor = self._start_container(request, pod.cgroup)
+        return replace(pod, containers=pod.containers | {app.name: successor})
 
     def remove(self, *pods: Pod) -> None:
         self._remove_uids([pod.uid for pod in pods])
@@ -65,12 +83,14 @@ class RuntimeNode(Node):
         parent = f"{PARENTS[qos_class(manifest)]}/pod{uid}"
         cgroup = Cgroup(self.guest, CGROUPS + parent)
         self._make_pod_cgroup(cgroup, [_resources(each) for each in all_containers(manifest)])
-        if manifest["spec"]["volumes"]:
-            self.guest.run(f"mkdir -p {VOLUMES}/{uid} && mount -t tmpfs -o size=100% none {VOLUMES}/{uid}")
+        volumes = {each["name"]: self._make_volume(each, uid) for each in manifest["spec"]["volumes"]}
+        logs = f"{POD_LOGS}/{self.namespace}_{name}_{uid}"
+        self.guest.run("mkdir -p " + " ".join(f"{logs}/{each['name']}" for each in all_containers(manifest)))
 
         identity = {"name": name, "namespace": self.namespace, "uid": uid}
         sandbox = {
             "metadata": identity,
+            "log_directory": logs,
             "labels": {f"io.kubernetes.pod.{key}": value for key, value in identity.items()},
             "annotations": _annotations(manifest),
             "linux": {"cgroup_parent": parent, "security_context": NAMESPACES},
@@ -78,12 +98,20 @@ class RuntimeNode(Node):
         sandbox_id = self.cri.call("RunPodSandbox", config=sandbox)["pod_sandbox_id"]
         containers = {}
         for spec in all_containers(manifest):
-            config = _container_config(spec, sandbox, qos_class(manifest))
-            created = self.cri.call(
-                "CreateContainer", pod_sandbox_id=sandbox_id, config=config, sandbox_config=sandbox
-            )
-            containers[spec["name"]] = self._start_container(spec["name"], created["container_id"], cgroup)
+            config = _container_config(spec, sandbox, qos_class(manifest), volumes)
+            request = {"pod_sandbox_id": sandbox_id, "config": config, "sandbox_config": sandbox}
+            self._requests[uid, spec["name"]] = request
+            containers[spec["name"]] = self._start_container(request, cgroup)
         return Pod(self.namespace, name, uid, cgroup, containers)
+
+    def _make_volume(self, volume: Json, uid: str) -> str:
+        if volume.get("emptyDir", {}).get("medium") == "Memory":
+            self.guest.run(f"mkdir -p {VOLUMES}/{uid} && mount -t tmpfs -o size=100% none {VOLUMES}/{uid}")
+            return f"{VOLUMES}/{uid}"
+        empty_dir = f"{KUBELET_ROOT}/pods/{uid}/volumes/kubernetes.io~empty-dir/{volume['name']}"
+        path: str = volume["hostPath"]["path"] if "hostPath" in volume else empty_dir
+        self.guest.run(f"mkdir -p {path}")
+        return path
 
     def _make_pod_cgroup(self, cgroup: Cgroup, resources: list[Json]) -> None:
         self.guest.run(f"mkdir {cgroup.path}")
@@ -91,7 +119,11 @@ class RuntimeNode(Node):
             if all(each[field] for each in resources):
                 cgroup.write(file, sum(each[field] for each in resources))
 
-    def _start_container(self, name: str, container_id: str, parent: Cgroup) -> Container:
+    def _start_container(self, request: Json, parent: Cgroup) -> Container:
+        metadata = request["config"]["metadata"]
+        name = metadata["name"]
+        request["config"]["log_path"] = f"{name}/{metadata['attempt']}.log"
+        container_id = self.cri.call("CreateContainer", **request)["container_id"]
         self.cri.call("StartContainer", container_id=container_id)
         cgroup = Cgroup(self.guest, f"{parent.path}/{container_id}")
         return wait_for(f"container {name} to be ready", lambda: Container.find(name, container_id, cgroup))
@@ -119,6 +151,7 @@ class RuntimeNode(Node):
         except TimeoutError as stuck:
             raise TimeoutError(f"{stuck}; containerd said {sorted(refusals)}") from None
         self.guest.run(f"if [ -d {VOLUMES}/{uid} ]; then umount {VOLUMES}/{uid}; rmdir {VOLUMES}/{uid}; fi")
+        self.guest.run(f"rm -rf {KUBELET_ROOT}/pods/{uid} {POD_LOGS}/*_{uid}")
 
 
 def _annotations(manifest: Json) -> dict[str, str]:
@@ -141,14 +174,13 @@ def _resources(spec: Json) -> Json:
     }
 
 
-def _container_config(spec: Json, sandbox: Json, qos: str) -> Json:
-    volume = f"{VOLUMES}/{sandbox['metadata']['uid']}"
+def _container_config(spec: Json, sandbox: Json, qos: str, volumes: dict[str, str]) -> Json:
     mounts = spec.get("volumeMounts", [])
     return {
-        "metadata": {"name": spec["name"]},
+        "metadata": {"name": spec["name"], "attempt": 0},
         "image": {"image": spec["image"]},
         "args": spec["args"],
-        "mounts": [{"container_path": mount["mountPath"], "host_path": volume} for mount in mounts],
+        "mounts": [{"container_path": m["mountPath"], "host_path": volumes[m["name"]]} for m in mounts],
         "labels": sandbox["labels"] | {"io.kubernetes.container.name": spec["name"]},
         "linux": {
             "resources": _resources(spec) | {"oom_score_adj": OOM_SCORE_ADJ[qos]},

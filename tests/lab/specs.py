@@ -50,9 +50,19 @@ def pod_of(
     priority: int = 0,
     restart: str = "Always",
     tmpfs: bool = False,
+    empty_dir: bool = False,
+    host_path: str = "",
 ) -> Json:
-    """A pod of several containers. With `tmpfs`, they share a memory-backed volume."""
-    mounts = [{"name": "scratch", "mountPath": "/scratch"}] if tmpfs else []
+    """A pod of several containers. They share `tmpfs` at /scratch, `empty_dir` at /volume
+    and the node's directory `host_path` at /host."""
+    volumes: list[Json] = []
+    if tmpfs:
+        volumes.append({"name": "scratch", "emptyDir": {"medium": "Memory"}})
+    if empty_dir:
+        volumes.append({"name": "volume", "emptyDir": {}})
+    if host_path:
+        volumes.append({"name": "host", "hostPath": {"path": host_path, "type": "DirectoryOrCreate"}})
+    mounts = [{"name": each["name"], "mountPath": f"/{each['name']}"} for each in volumes]
     return {
         "apiVersion": "v1",
         "kind": "Pod",
@@ -60,7 +70,7 @@ def pod_of(
         "spec": {
             "containers": [each | {"volumeMounts": mounts} for each in containers],
             "initContainers": [each | {"restartPolicy": "Always"} for each in sidecars],
-            "volumes": [{"name": "scratch", "emptyDir": {"medium": "Memory"}}] if tmpfs else [],
+            "volumes": volumes,
             "priority": priority,
             "restartPolicy": restart,
             # The workload uses neither a network nor a token, and both slow a pod's start.

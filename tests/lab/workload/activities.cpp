@@ -5,17 +5,17 @@
 #include <sys/sendfile.h>
 #include <unistd.h>
 
-#include <limits>
 #include <stdexcept>
 #include <thread>
 #include <vector>
 
+#include "storage.h"
+#include "tasks.h"
+
 namespace load {
 namespace {
 
-constexpr std::int64_t kMiB = 1 << 20;
 constexpr std::size_t kPage = 4096;
-constexpr std::int64_t kEndless = std::numeric_limits<std::int64_t>::max();
 
 std::span<std::byte> map(std::int64_t mib, int protection, int flags, int file) {
   const auto size = static_cast<std::size_t>(mib * kMiB);
@@ -40,12 +40,6 @@ void read_pages(std::span<const std::byte> memory) {
   for (std::size_t offset = 0; offset < memory.size(); offset += kPage) {
     last_read = memory[offset];
   }
-}
-
-int open_file(const std::string& path) {
-  const int file = open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-  require(file >= 0, path.c_str());
-  return file;
 }
 
 // A sparse file is made at once, and fills the page cache like any other.
@@ -105,6 +99,12 @@ void spin(std::int64_t index) {
 
 }  // namespace
 
+int open_file(const std::string& path) {
+  const int file = open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+  require(file >= 0, path.c_str());
+  return file;
+}
+
 Heap::Heap(std::int64_t capacity_mib) : memory_(map_anonymous(capacity_mib + 1)) {}
 
 void Heap::grow() { write_pages(memory_.subspan(used_mib_++ * kMiB, kMiB)); }
@@ -142,12 +142,31 @@ Activity prepare(const Options& options, Heap& heap) {
   if (name == "spin") {
     return {kEndless, spin};
   }
+  if (name == "write") {
+    return write_blocks(options);
+  }
+  if (name == "files") {
+    return create_files(options);
+  }
+  if (name == "spike") {
+    return spike(options);
+  }
+  if (name == "build") {
+    return build(options);
+  }
+  if (name == "multiply") {
+    return multiply(options);
+  }
+  if (name == "spawn") {
+    return {kEndless, [](std::int64_t /*index*/) { run_program(); }};
+  }
   throw std::invalid_argument("unknown activity " + name);
 }
 
 void perform(const Activity& activity, const Options& options, const std::atomic<bool>& stopped,
              Progress& progress) {
   const auto rate = options.number("rate", 0);
+  const std::chrono::milliseconds rest(options.number("rest_ms", 0));
   const auto began = std::chrono::steady_clock::now();
   std::atomic<std::int64_t> next = 0;
   const auto work = [&] {
@@ -158,6 +177,7 @@ void perform(const Activity& activity, const Options& options, const std::atomic
       const auto began_ns = now_ns();
       activity.step(index);
       progress.step(began_ns);
+      std::this_thread::sleep_for(rest);
     }
   };
 

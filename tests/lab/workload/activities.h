@@ -5,12 +5,17 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <limits>
 #include <span>
+#include <string>
 
 #include "options.h"
 #include "progress.h"
 
 namespace load {
+
+constexpr std::int64_t kMiB = 1 << 20;
+constexpr std::int64_t kEndless = std::numeric_limits<std::int64_t>::max();
 
 // Anonymous memory that becomes resident one MiB at a time. Any thread may grow it.
 class Heap {
@@ -31,10 +36,13 @@ struct Activity {
   std::function<void(std::int64_t)> step;
 };
 
+int open_file(const std::string& path);
+
 // Opens and creates whatever the named activity needs.
 Activity prepare(const Options& options, Heap& heap);
 
-// Runs the steps on `threads` threads at `rate` a second, until they are done or `stopped` is set.
+// Runs the steps on `threads` threads at `rate` a second, resting `rest_ms` after each,
+// until they are done or `stopped` is set.
 void perform(const Activity& activity, const Options& options, const std::atomic<bool>& stopped,
              Progress& progress);
 

@@ -1,8 +1,6 @@
 // The program that every pod of the lab runs. With no arguments it idles, as a sandbox must.
 // SIGUSR1 starts the activity, SIGUSR2 stops it, and SIGHUP forgets the longest pause.
 
-#include <unistd.h>
-
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
@@ -12,6 +10,7 @@
 #include "activities.h"
 #include "options.h"
 #include "progress.h"
+#include "tasks.h"
 
 namespace load {
 namespace {
@@ -28,13 +27,7 @@ sigset_t block_signals() {
 
 void fork_idle_children(std::int64_t count) {
   for (; count > 0; --count) {
-    const pid_t child = fork();
-    require(child >= 0, "fork");
-    if (child == 0) {
-      for (;;) {
-        pause();
-      }
-    }
+    require(fork_idle_child(), "fork");
   }
 }
 
@@ -75,7 +68,9 @@ void fork_idle_children(std::int64_t count) {
 
 int main(int argc, char** argv) {
   try {
-    load::serve(load::Options(std::span(argv, static_cast<std::size_t>(argc)).subspan(1)));
+    const load::Options options(std::span(argv, static_cast<std::size_t>(argc)).subspan(1));
+    if (options.activity() == "exit") return EXIT_SUCCESS;
+    load::serve(options);
   } catch (const std::exception& error) {
     static_cast<void>(std::fprintf(stderr, "load: %s\n", error.what()));
     return EXIT_FAILURE;

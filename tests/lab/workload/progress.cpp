@@ -9,14 +9,22 @@
 #include <system_error>
 
 namespace load {
+namespace {
 
-Progress& Progress::publish() {
+Progress& create_page() {
   constexpr int kPublishedDescriptor = 100;
   const int file = memfd_create("progress", 0);
   require(file >= 0 && ftruncate(file, sizeof(Progress)) == 0, "memfd");
   void* page = mmap(nullptr, sizeof(Progress), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
   require(page != MAP_FAILED && dup2(file, kPublishedDescriptor) >= 0, "publish progress");
   return *std::construct_at(static_cast<Progress*>(page));
+}
+
+}  // namespace
+
+Progress& Progress::publish() {
+  static Progress& progress = create_page();
+  return progress;
 }
 
 void Progress::step(std::int64_t began_ns) {
@@ -33,6 +41,11 @@ std::int64_t now_ns() {
   timespec time{};
   clock_gettime(CLOCK_BOOTTIME, &time);
   return time.tv_sec * 1'000'000'000 + time.tv_nsec;
+}
+
+bool attempt(bool succeeded) {
+  if (!succeeded) ++Progress::publish().failures;
+  return succeeded;
 }
 
 void require(bool succeeded, const char* what) {

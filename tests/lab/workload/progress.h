@@ -15,7 +15,9 @@ struct Progress {
   std::atomic<std::int64_t> started_ns;
   std::atomic<std::int64_t> last_step_ns;
   std::atomic<std::int64_t> longest_pause_ns;
+  std::atomic<std::int64_t> failures;
 
+  // The first call creates the page.
   static Progress& publish();
 
   // Counts one step of work that began at `began_ns`.
@@ -23,6 +25,9 @@ struct Progress {
 };
 
 std::int64_t now_ns();
+
+// Counts a failure, such as a full disk or a refused fork, unless `succeeded`, which it returns.
+bool attempt(bool succeeded);
 
 // Throws the current errno unless `succeeded`.
 void require(bool succeeded, const char* what);
