@@ -130,6 +130,11 @@ std::optional<std::int64_t> parse_idle_microseconds(std::string_view text) {
   return (*idle + *waiting) * (1'000'000 / ::sysconf(_SC_CLK_TCK));
 }
 
+std::optional<std::int64_t> parse_task_count(std::string_view text) {
+  const std::size_t slash = text.find('/');
+  return slash == std::string_view::npos ? std::nullopt : parse_number(text.substr(slash + 1));
+}
+
 std::optional<double> parse_stall_percent(std::string_view text) {
   constexpr std::string_view kPrefix = "some avg10=";
   if (!text.starts_with(kPrefix)) return std::nullopt;

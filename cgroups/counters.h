@@ -81,6 +81,9 @@ std::optional<CpuUsage> parse_cpu_stat(std::string_view text);
 // The first line of /proc/stat: time that all CPUs together spent idle.
 std::optional<std::int64_t> parse_idle_microseconds(std::string_view text);
 
+// /proc/loadavg: every task on the node, threads and zombies too.
+std::optional<std::int64_t> parse_task_count(std::string_view text);
+
 // The `some avg10` percentage of a PSI file.
 std::optional<double> parse_stall_percent(std::string_view text);
 

@@ -12,6 +12,7 @@ namespace {
 
 namespace v1 = runtime::v1;
 using RuntimeStub = v1::RuntimeService::Stub;
+using ImageStub = v1::ImageService::Stub;
 
 std::shared_ptr<grpc::Channel> open_channel(const std::string& endpoint) {
   grpc::ChannelArguments arguments;
@@ -23,9 +24,9 @@ std::shared_ptr<grpc::Channel> open_channel(const std::string& endpoint) {
 }
 
 // Verbose replies carry a JSON document whose layout is the runtime's own choice.
-nlohmann::json verbose_field(const google::protobuf::Map<std::string, std::string>& info,
-                             const char* pointer) {
-  const auto found = info.find("info");
+nlohmann::json verbose_field(const google::protobuf::Map<std::string, std::string>& info, const char* pointer,
+                             const char* key = "info") {
+  const auto found = info.find(key);
   if (found == info.end()) return nullptr;
   const auto document = nlohmann::json::parse(found->second, nullptr, /*allow_exceptions=*/false);
   const nlohmann::json::json_pointer field(pointer);
@@ -39,7 +40,7 @@ struct Client::Connection {
   std::chrono::milliseconds deadline;
   std::shared_ptr<grpc::Channel> channel = open_channel(endpoint);
   RuntimeStub runtime{channel};
-  v1::ImageService::Stub images{channel};
+  ImageStub images{channel};
 
   template <class Stub, class Request, class Reply>
   absl::StatusOr<Reply> call(Stub& stub,
@@ -89,8 +90,10 @@ absl::StatusOr<std::vector<Container>> Client::list_containers() const {
     containers.push_back({.id = item.id(),
                           .sandbox_id = item.pod_sandbox_id(),
                           .name = item.metadata().name(),
-                          .image = item.image_ref(),
-                          .running = item.state() == v1::CONTAINER_RUNNING});
+                          .image = item.image_id().empty() ? item.image_ref() : item.image_id(),
+                          .running = item.state() == v1::CONTAINER_RUNNING,
+                          .exited = item.state() == v1::CONTAINER_EXITED,
+                          .created_at_nanoseconds = item.created_at()});
   }
   return containers;
 }
@@ -103,21 +106,75 @@ absl::StatusOr<ContainerDetails> Client::container_details(const std::string& id
   if (!reply.ok()) return reply.status();
   const v1::LinuxContainerResources& stored = reply->status().resources().linux();
   const nlohmann::json pid = verbose_field(reply->info(), "/pid");
-  return ContainerDetails{.pid = pid.is_number_integer() ? pid.get<int>() : 0,
-                          .resources = {.cpu_period_microseconds = stored.cpu_period(),
-                                        .cpu_quota_microseconds = stored.cpu_quota(),
-                                        .cpu_shares = stored.cpu_shares(),
-                                        .memory_limit_bytes = stored.memory_limit_in_bytes()}};
+  ContainerDetails details{.pid = pid.is_number_integer() ? pid.get<int>() : 0,
+                           .resources = {.cpu_period_microseconds = stored.cpu_period(),
+                                         .cpu_quota_microseconds = stored.cpu_quota(),
+                                         .cpu_shares = stored.cpu_shares(),
+                                         .memory_limit_bytes = stored.memory_limit_in_bytes()},
+                           .log_path = reply->status().log_path()};
+  for (const v1::Mount& mount : reply->status().mounts())
+    details.mounts[mount.container_path()] = mount.host_path();
+  return details;
 }
 
 absl::StatusOr<std::string> Client::image_stop_signal(const std::string& image) const {
   v1::ImageStatusRequest request;
   request.mutable_image()->set_image(image);
   request.set_verbose(true);
-  const auto reply = connection_->call(connection_->images, &v1::ImageService::Stub::ImageStatus, request);
+  const auto reply = connection_->call(connection_->images, &ImageStub::ImageStatus, request);
   if (!reply.ok()) return reply.status();
   const nlohmann::json signal = verbose_field(reply->info(), "/imageSpec/config/StopSignal");
   return signal.is_string() ? signal.get<std::string>() : std::string();
+}
+
+absl::StatusOr<std::vector<Image>> Client::list_images() const {
+  const auto reply = connection_->call(connection_->images, &ImageStub::ListImages, {});
+  if (!reply.ok()) return reply.status();
+  std::vector<Image> images;
+  for (const v1::Image& item : reply->images()) {
+    Image& image = images.emplace_back(Image{item.id(),
+                                             {item.repo_tags().begin(), item.repo_tags().end()},
+                                             static_cast<std::int64_t>(item.size()),
+                                             item.pinned()});
+    image.names.insert(image.names.end(), item.repo_digests().begin(), item.repo_digests().end());
+  }
+  return images;
+}
+
+absl::StatusOr<std::string> Client::sandbox_image() const {
+  v1::StatusRequest verbose;
+  verbose.set_verbose(true);
+  const auto status = connection_->call(connection_->runtime, &RuntimeStub::Status, verbose);
+  if (!status.ok()) return status.status();
+  const nlohmann::json name = verbose_field(status->info(), "/sandboxImage", "config");
+  if (!name.is_string()) return "";
+  v1::ImageStatusRequest request;
+  request.mutable_image()->set_image(name.get<std::string>());
+  const auto reply = connection_->call(connection_->images, &ImageStub::ImageStatus, request);
+  if (!reply.ok()) return reply.status();
+  return reply->image().id();
+}
+
+absl::StatusOr<Filesystems> Client::filesystems() const {
+  const auto reply = connection_->call(connection_->images, &ImageStub::ImageFsInfo, {});
+  if (!reply.ok()) return reply.status();
+  const auto first = [](const auto& all, const std::string& otherwise) {
+    return all.empty() ? otherwise : all[0].fs_id().mountpoint();
+  };
+  const std::string images = first(reply->image_filesystems(), "");
+  return Filesystems{images, first(reply->container_filesystems(), images)};
+}
+
+absl::Status Client::remove_container(const std::string& id) const {
+  v1::RemoveContainerRequest request;
+  request.set_container_id(id);
+  return connection_->call(connection_->runtime, &RuntimeStub::RemoveContainer, request).status();
+}
+
+absl::Status Client::remove_image(const std::string& id) const {
+  v1::RemoveImageRequest request;
+  request.mutable_image()->set_image(id);
+  return connection_->call(connection_->images, &ImageStub::RemoveImage, request).status();
 }
 
 absl::Status Client::update_resources(const std::string& container_id, const Resources& resources) const {

@@ -26,6 +26,22 @@ struct Container {
   std::string name;
   std::string image;
   bool running = false;
+  bool exited = false;
+  std::int64_t created_at_nanoseconds = 0;
+};
+
+struct Image {
+  std::string id;
+  // Its tags, then its digests.
+  std::vector<std::string> names;
+  std::int64_t size = 0;
+  bool pinned = false;
+};
+
+// Directories on the filesystems that hold them.
+struct Filesystems {
+  std::string images;
+  std::string layers;
 };
 
 // As in the protocol, zero means "not set" in a status and "unchanged" in an update.
@@ -41,6 +57,9 @@ struct ContainerDetails {
   int pid = 0;
   // What the runtime has stored, which need not be what the cgroup holds.
   Resources resources;
+  std::string log_path;
+  // From the path in the container to the path on the host.
+  std::map<std::string, std::string> mounts;
 };
 
 // A CRI v1 client, safe to share between threads. Each call has a deadline, and a lost connection is
@@ -58,6 +77,13 @@ class Client {
   // The image's STOPSIGNAL as written, or empty.
   absl::StatusOr<std::string> image_stop_signal(const std::string& image) const;
 
+  absl::StatusOr<std::vector<Image>> list_images() const;
+  // The id of the image that sandboxes run. Empty if the runtime names none, as those that pin it need not.
+  absl::StatusOr<std::string> sandbox_image() const;
+  absl::StatusOr<Filesystems> filesystems() const;
+
+  absl::Status remove_container(const std::string& id) const;
+  absl::Status remove_image(const std::string& id) const;
   absl::Status update_resources(const std::string& container_id, const Resources& resources) const;
   absl::Status stop_sandbox(const std::string& id) const;
 

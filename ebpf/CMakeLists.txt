@@ -10,7 +10,7 @@ add_custom_command(
           -c ${CMAKE_CURRENT_SOURCE_DIR}/probes.bpf.c -o ${out}/unlinked.bpf.o
   COMMAND ${BPFTOOL} gen object ${out}/probes.bpf.o ${out}/unlinked.bpf.o
   COMMAND ${BPFTOOL} gen skeleton ${out}/probes.bpf.o name plimsoll_bpf > ${out}/probes.skel.h
-  DEPENDS probes.bpf.c records.h)
+  DEPENDS probes.bpf.c disk.bpf.h kernel.bpf.h records.h shared.bpf.h)
 
 add_library(ebpf STATIC probes.cpp ${out}/probes.skel.h)
 target_link_libraries(ebpf PUBLIC absl::statusor PRIVATE PkgConfig::libbpf)

@@ -1,75 +1,39 @@
-// Wakes the guard when memory grows or a brake bites, counts reclaim and OOM kills per cgroup, and keeps an
-// evicted container from reporting success.
+// Wakes the guard when memory or tasks grow or a brake bites, counts reclaim, OOM kills and forks per cgroup,
+// and keeps an evicted container from reporting success.
 
-#include <linux/bpf.h>
-
-#include <bpf/bpf_core_read.h>
-#include <bpf/bpf_helpers.h>
-
-#include "ebpf/records.h"
+#include "ebpf/disk.bpf.h"
+#include "ebpf/shared.bpf.h"
 
 // The kernel lets only GPL-compatible programs read its structures.
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
-#define SIGKILL 9
-#define MAX_CGROUP_DEPTH 12
 // One pass of reclaim aims at 32 pages. Fewer means that there is no cache left to take.
 #define FRUITFUL_RECLAIM_PAGES 32
-
-// Only the fields in use; CO-RE finds their offsets in the running kernel.
-#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
-struct kernfs_node {
-  __u64 id;
-};
-struct cgroup;
-struct cgroup_subsys_state {
-  struct cgroup* cgroup;
-  struct cgroup_subsys_state* parent;
-};
-struct cgroup {
-  struct cgroup_subsys_state self;
-  struct kernfs_node* kn;
-};
-struct css_set {
-  struct cgroup* dfl_cgrp;
-};
-struct task_struct {
-  struct css_set* cgroups;
-  struct task_struct* real_parent;
-};
-#pragma clang attribute pop
 
 struct {
   __uint(type, BPF_MAP_TYPE_RINGBUF);
   __uint(max_entries, 64 << 10);
 } wakeups SEC(".maps");
 
-struct {
-  __uint(type, BPF_MAP_TYPE_HASH);
-  __uint(map_flags, BPF_F_NO_PREALLOC);
-  __uint(max_entries, 16384);
-  __type(key, __u64);
-  __type(value, struct cgroup_record);
-} cgroups SEC(".maps");
-
-// The guard sets both, and each probe clears its own as it fires: at most one wake-up for each arming. So the
-// ring cannot fill while the guard runs.
 __s64 pages_until_wakeup = 0;
+__s64 forks_until_wakeup = 0;
+// The guard sets it, and the probe clears it as it fires.
 __u64 brakes_armed = 0;
-
-static __always_inline void wake_guard(void) {
-  __u64 nothing = 0;
-  bpf_ringbuf_output(&wakeups, &nothing, sizeof nothing, BPF_RB_FORCE_WAKEUP);
-}
 
 // Charges reach this function in batches of 64 pages, which makes it far cheaper to trace than the fault
 // path.
 SEC("fentry/page_counter_try_charge")
 int plim_charge(__u64* arguments) {
-  const __s64 pages = arguments[1];
-  if (pages_until_wakeup <= 0) return 0;
-  const __s64 before = __sync_fetch_and_add(&pages_until_wakeup, -pages);
-  if (before > 0 && before <= pages) wake_guard();
+  count_down(&pages_until_wakeup, arguments[1], &wakeups);
+  return 0;
+}
+
+// It fires for threads too.
+SEC("tp_btf/sched_process_fork")
+int plim_fork(__u64* arguments) {
+  struct activity_record* record = current_activity(0);
+  if (record) __sync_fetch_and_add(&record->objects, 1);
+  count_down(&forks_until_wakeup, 1, &wakeups);
   return 0;
 }
 
@@ -87,7 +51,7 @@ int plim_reclaim(__u64* arguments) {
     }
     if (record && reclaimed_pages < FRUITFUL_RECLAIM_PAGES && brakes_armed) {
       brakes_armed = 0;
-      wake_guard();
+      wake(&wakeups);
     }
     cgroup = cgroup->self.parent->cgroup;
   }

@@ -53,7 +53,11 @@ Connection::~Connection() = default;
 
 Result<v1::StatusReply> Connection::status() const { return channel_->call(&Stub::GetStatus, {}); }
 
-Result<v1::PodsReply> Connection::pods() const { return channel_->call(&Stub::ListPods, {}); }
+Result<v1::PodsReply> Connection::pods(const std::string& signal) const {
+  v1::PodsRequest request;
+  request.set_signal(signal);
+  return channel_->call(&Stub::ListPods, request);
+}
 
 Result<v1::StatusReply> Connection::set_paused(bool paused) const {
   v1::PauseRequest request;

@@ -16,7 +16,7 @@ class Connection {
   ~Connection();
 
   Result<v1::StatusReply> status() const;
-  Result<v1::PodsReply> pods() const;
+  Result<v1::PodsReply> pods(const std::string& signal = "") const;
   Result<v1::StatusReply> set_paused(bool paused) const;
   Result<v1::ResizeReply> resize(const v1::ResizeRequest& request) const;
 

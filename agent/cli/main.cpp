@@ -27,6 +27,7 @@ struct Options {
   bool follow = false;
   std::string pod;
   std::string config;
+  std::string signal;
 
   bool json() const { return output == "json"; }
 };
@@ -138,7 +139,7 @@ int run(int argc, const char* const* argv) {
   add_common_options(app);
   app.require_subcommand(0, 1);
 
-  add_command("status", "Memory against its lines, health, brakes and the latest decisions.",
+  add_command("status", "Each signal against its lines, health, brakes and the latest decisions.",
               "  plimsoll status\n  plimsoll status -o json | jq .decisions",
               [&] { return show(Connection(options.socket).status(), options, render_status); });
   CLI::App* top_command =
@@ -149,8 +150,11 @@ int run(int argc, const char* const* argv) {
       ->type_name("DURATION")
       ->capture_default_str();
   add_command("rank", "Who would be evicted next, and why.",
-              "  plimsoll rank\n  plimsoll rank -o json | jq -r '.pods[0].pod'",
-              [&] { return show(Connection(options.socket).pods(), options, render_rank); });
+              "  plimsoll rank\n  plimsoll rank --signal nodefs.available\n  plimsoll rank -o json | jq -r "
+              "'.pods[0].pod'",
+              [&] { return show(Connection(options.socket).pods(options.signal), options, render_rank); })
+      ->add_option("--signal", options.signal, "What runs short. Default: memory.available.")
+      ->type_name("NAME");
   add_resize_options(
       *add_command("resize", "Change a running pod's CPU and memory in place.",
                    "  plimsoll resize shop/web-0 --requests cpu=500m,memory=256Mi --limits memory=512Mi\n"

@@ -21,7 +21,8 @@ std::string usage_of(const v1::PodStatus& pod) {
   return pod.has_usage_bytes() ? size(pod.usage_bytes()) : "?";
 }
 
-std::string render_signals(const Repeated<v1::SignalStatus>& signals) {
+std::string render_signals(const Repeated<v1::SignalStatus>& signals,
+                           const Repeated<v1::LevelStatus>& levels = {}) {
   Table table;
   table.add({"SIGNAL", "AVAILABLE", "KUBELET SEES", "LINE", "FLOOR", "CAPACITY"});
   for (const v1::SignalStatus& signal : signals) {
@@ -29,6 +30,14 @@ std::string render_signals(const Repeated<v1::SignalStatus>& signals) {
                size(signal.kubelet_available_bytes()),
                fmt::format("{} ({})", size_or_dash(signal.line_bytes()), signal.line_source()),
                size_or_dash(signal.floor_bytes()), size(signal.capacity_bytes())});
+  }
+  for (const v1::LevelStatus& level : levels) {
+    const auto amount = [kind = kind_of(signal_named(level.name()).value_or(Signal::kPids))](double count) {
+      return approximately(Quantity{static_cast<std::int64_t>(count)}, kind);
+    };
+    table.add({level.name(), amount(level.available()), "",
+               level.line() > 0 ? fmt::format("{} ({})", amount(level.line()), level.line_source()) : "-",
+               level.floor() > 0 ? amount(level.floor()) : "-", amount(level.capacity())});
   }
   return table.text();
 }
@@ -81,7 +90,8 @@ std::string render_status(const v1::StatusReply& status) {
   facts.add({"Kubelet:", status.kubelet().detail()});
   if (status.has_memory_stall_percent())
     facts.add({"Memory stall:", fmt::format("{:.1f}% of the last 10 s", status.memory_stall_percent())});
-  return facts.text() + "\n" + render_signals(status.signals()) + render_brakes(status.brakes()) +
+  return facts.text() + "\n" + render_signals(status.signals(), status.levels()) +
+         render_brakes(status.brakes()) +
          render_records("UNFINISHED", status.unfinished(), status.unfinished_size()) +
          render_records("DECISION", status.decisions(), 10);
 }
@@ -105,12 +115,14 @@ std::string render_top(const v1::PodsReply& reply, std::size_t most_pods) {
   std::ranges::stable_sort(pods, std::greater(), &v1::PodStatus::usage_bytes);
   pods.resize(std::min(pods.size(), most_pods));
   Table table;
-  table.add({"POD", "QOS", "MEMORY", "GROWTH/S", "WORKING SET", "REQUEST", "LIMIT", "RECLAIMS", "OOM KILLS"});
+  table.add({"POD", "QOS", "MEMORY", "GROWTH/S", "WORKING SET", "REQUEST", "LIMIT", "RECLAIMS", "OOM KILLS",
+             "FORKS"});
   for (const v1::PodStatus* pod : pods) {
     table.add({pod->pod(), pod->qos(), usage_of(*pod), size_or_dash(pod->growth_bytes_per_second()),
                size_or_dash(pod->working_set_bytes()), size_or_dash(pod->request_bytes()),
                size_or_dash(pod->limit_bytes()), count_if_known(pod->has_reclaims(), pod->reclaims()),
-               count_if_known(pod->has_oom_kills(), pod->oom_kills())});
+               count_if_known(pod->has_oom_kills(), pod->oom_kills()),
+               count_if_known(pod->has_forks(), pod->forks())});
   }
   return render_signals(reply.signals()) + "\n" + table.text();
 }

@@ -15,16 +15,16 @@ std::string event_line(const std::string& time, const std::string& kind, const s
                      printable(message));
 }
 
-std::string size(double bytes) { return approximately(Bytes{static_cast<std::int64_t>(bytes)}); }
-
 std::string render_story(const std::string& pod, const v1::Story& story) {
   constexpr int kMostPods = 15;
   std::string text = fmt::format("{} {} at {}.\n{}\n", printable(pod),
                                  story.kind() == "evict" ? "was evicted" : "would have been evicted",
                                  printable(story.time()), printable(story.shortage()));
-  text += "\nThe node's available memory before that:\n" +
+  const Signal signal = signal_named(story.signal()).value_or(Signal::kMemory);
+  const bool memory = kind_of(signal) == ResourceKind::kMemory;
+  text += fmt::format("\n{} before that:\n", memory ? "The node's available memory" : name_of(signal)) +
           render_graph({story.minute_bytes().data(), story.minute_bytes().data() + story.minute_bytes_size()},
-                       story.line_bytes());
+                       story.line_bytes(), kind_of(signal));
   Table table;
   table.add({"POD", "FATE", "WHY"});
   int shown = 0;
@@ -47,11 +47,14 @@ std::string render_event(const v1::JournalEntry& entry) {
   return event_line(entry.time(), entry.kind(), entry.pod().empty() ? "-" : entry.pod(), entry.message());
 }
 
-std::string render_graph(std::span<const double> bytes, double line) {
+std::string render_graph(std::span<const double> amounts, double line, ResourceKind kind) {
   constexpr int kRows = 8;
-  if (bytes.empty()) return "";
-  const double top = std::max(std::ranges::max(bytes), line);
-  const double bottom = std::min(std::ranges::min(bytes), line);
+  const auto size = [kind](double count) {
+    return approximately(Quantity{static_cast<std::int64_t>(count)}, kind);
+  };
+  if (amounts.empty()) return "";
+  const double top = std::max(std::ranges::max(amounts), line);
+  const double bottom = std::min(std::ranges::min(amounts), line);
   const auto row_of = [&](double value) {
     return top > bottom ? static_cast<int>((value - bottom) / (top - bottom) * (kRows - 1)) : 0;
   };
@@ -59,12 +62,12 @@ std::string render_graph(std::span<const double> bytes, double line) {
   for (int row = kRows - 1; row >= 0; --row) {
     const bool has_line = row == row_of(line);
     text += fmt::format("{:>7} |", row == kRows - 1 ? size(top) : row == 0 ? size(bottom) : "");
-    for (const double value : bytes) text += row_of(value) >= row ? '#' : has_line ? '-' : ' ';
+    for (const double value : amounts) text += row_of(value) >= row ? '#' : has_line ? '-' : ' ';
     if (has_line) text += fmt::format("-- line, {}", size(line));
     text.erase(text.find_last_not_of(' ') + 1);
     text += '\n';
   }
-  return text + fmt::format("{:>7} the last {} s, a column each\n", "", bytes.size());
+  return text + fmt::format("{:>7} the last {} s, a column each\n", "", amounts.size());
 }
 
 std::string render_explanation(const v1::Explanation& explanation) {

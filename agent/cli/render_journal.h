@@ -6,6 +6,7 @@
 #include <string>
 
 #include "agent/api/node.pb.h"
+#include "agent/model/signal.h"
 
 namespace plimsoll::cli {
 
@@ -14,7 +15,8 @@ std::string render_event_heading();
 std::string render_event(const v1::JournalEntry& entry);
 
 // A bar for each second, with a mark at the height of `line`.
-std::string render_graph(std::span<const double> bytes, double line);
+std::string render_graph(std::span<const double> amounts, double line,
+                         ResourceKind kind = ResourceKind::kMemory);
 
 std::string render_explanation(const v1::Explanation& explanation);
 std::string render_replay(const v1::Replay& replay);

@@ -7,6 +7,13 @@ add_library(
   discovery/kubelet_view.cpp
   discovery/runtime_view.cpp
   discovery/sandbox_pod.cpp
+  disk/disk_guard.cpp
+  disk/disk_sensor.cpp
+  disk/leftovers.cpp
+  disk/pod_survey.cpp
+  disk/storage_limits.cpp
+  disk/surveyor.cpp
+  disk/sweeper.cpp
   evict/bookkeeper.cpp
   evict/decision_record.cpp
   evict/oom_watcher.cpp
@@ -19,6 +26,7 @@ add_library(
   guard/lifter.cpp
   guard/memory_sensor.cpp
   guard/pace.cpp
+  guard/pid_sensor.cpp
   guard/realtime.cpp
   guard/warden.cpp
   resize/actuator.cpp

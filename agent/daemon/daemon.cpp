@@ -34,9 +34,13 @@ std::string find_runtime(const Settings& settings, const kube::KubeletConfig& ku
   return fmt::format("unix://{}", found != kSockets.end() ? *found : kSockets.front());
 }
 
-Result<std::unique_ptr<ebpf::Probes>> load_probes(const Settings& settings) {
+Result<std::unique_ptr<ebpf::Probes>> load_probes(const Settings& settings, bool beside_kubelet) {
   if (!settings.ebpf) return absl::CancelledError("switched off by the ebpf setting");
-  auto probes = ebpf::Probes::load();
+  const bool has_disk_line = std::ranges::any_of(kSignals, [&settings](const SignalFacts& facts) {
+    return is_storage(facts.kind) &&
+           (settings.eviction_hard.contains(facts.name) || settings.eviction_soft.contains(facts.name));
+  });
+  auto probes = ebpf::Probes::load(/*with_disks=*/beside_kubelet || has_disk_line);
   if (!probes.ok()) spdlog::warn("a timer covers for the probes: {}", message_of(probes.status()));
   return probes;
 }
@@ -55,7 +59,7 @@ Daemon::Daemon(const Settings& given, std::optional<kube::Credentials> credentia
                const Warden& started_warden)
     : settings(given),
       warden(started_warden),
-      probes(load_probes(settings)),
+      probes(load_probes(settings, credentials || kubelet.state().present)),
       node_name(find_node_name(settings, kubelet.state().config)),
       runtime_endpoint(find_runtime(settings, kubelet.state().config)),
       cluster(credentials ? std::make_unique<kube::Cluster>(std::move(*credentials), node_name) : nullptr) {
@@ -70,10 +74,8 @@ Daemon::Daemon(const Settings& given, std::optional<kube::Credentials> credentia
         "--kubeconfig");
   }
   for (const auto* lines : {&settings.eviction_hard, &settings.eviction_soft}) {
-    for (const auto& [signal, threshold] : *lines) {
-      if (signal != name_of(Signal::kMemory))
-        spdlog::warn("{} is left to kubelet; only memory.available is acted on", signal);
-    }
+    if (lines->contains(name_of(Signal::kAllocatableMemory)))
+      spdlog::warn("allocatableMemory.available is ignored; it follows the line for memory.available");
   }
   // In case an earlier daemon and its warden were killed together.
   if (const int released = cgroups::release_all_brakes(cgroups::kMountPoint); released > 0) {
@@ -83,6 +85,7 @@ Daemon::Daemon(const Settings& given, std::optional<kube::Credentials> credentia
   guard.start(settings, mode, warden, loaded_probes(), [this](const Report& report) { handle(report); });
   directory.start([this](const TablePointer& table) {
     guard.send(table);
+    disks.poke();
     bookkeeper.poke();
     pressure.poke();
     brakes.poke();
@@ -97,6 +100,7 @@ Daemon::Daemon(const Settings& given, std::optional<kube::Credentials> credentia
   bookkeeper.start();
   reclaimer.start();
   oom_watcher.start();
+  disks.start();
   soft_evictor.start();
   pressure.start();
   peaks.start();
@@ -110,6 +114,7 @@ Daemon::~Daemon() {
   brakes.stop();
   jobs.stop();
   soft_evictor.stop();
+  disks.stop();
   pressure.stop();
   oom_watcher.stop();
   cluster_view.stop();
@@ -120,6 +125,16 @@ Daemon::~Daemon() {
   bookkeeper.stop();
   reclaimer.stop();
   peaks.stop();
+}
+
+Result<Observation> Daemon::observe(Signal signal, bool with_pods) {
+  return is_storage(kind_of(signal)) ? disks.observe(signal, with_pods)
+                                     : guard.observe(kind_of(signal), with_pods);
+}
+
+Time Daemon::last_shortage(Pressure kind) const {
+  const Time hard = kind == Pressure::kDisk ? disks.last_shortage() : guard.link().last_shortage[kind].load();
+  return std::max(hard, soft_evictor.last_shortage(kind));
 }
 
 Status Daemon::set_paused(bool paused) {
@@ -137,6 +152,7 @@ void Daemon::handle(const Report& report) {
                           bookkeeper.note(decided);
                           pressure.poke();
                         },
+                        [this](const report::LimitEnforced& enforced) { bookkeeper.note(enforced); },
                         [this](const report::Killed& killed) { reclaimer.reap(killed.victim->cgroup); },
                         [this](const report::Emptied&) { bookkeeper.poke(); },
                         [this](const report::CacheToReclaim& cache) { reclaimer.drop_cache(cache.amount); },

@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "agent/daemon/disk/disk_guard.h"
 #include "agent/daemon/evict/bookkeeper.h"
 #include "agent/daemon/evict/oom_watcher.h"
 #include "agent/daemon/evict/pressure_flag.h"
@@ -24,6 +25,10 @@ struct Daemon {
   // The guard runs, and knows the node's pods.
   bool armed() const { return warden.guard_is_running() && directory.table()->complete; }
   ebpf::Probes* loaded_probes() const { return probes.ok() ? probes->get() : nullptr; }
+  // A fresh snapshot, as for a decision about this signal.
+  Result<Observation> observe(Signal signal, bool with_pods);
+  // The clock's start if it never was.
+  Time last_shortage(Pressure kind) const;
 
   const Settings& settings;
   const Warden& warden;
@@ -31,8 +36,8 @@ struct Daemon {
   Mode mode{settings.dry_run, store.load<Switches>().paused};
   std::stop_source stopping;
 
-  const Result<std::unique_ptr<ebpf::Probes>> probes;
   KubeletView kubelet{settings};
+  const Result<std::unique_ptr<ebpf::Probes>> probes;
   const std::string node_name;
   const std::string runtime_endpoint;
   const cri::Client runtime{runtime_endpoint};
@@ -49,11 +54,13 @@ struct Daemon {
   Bookkeeper bookkeeper{{settings, store, directory, cluster_view, cluster.get(), runtime, guard, recorder}};
   Reclaimer reclaimer{directory, recorder};
   OomWatcher oom_watcher{directory, recorder};
-  SoftEvictor soft_evictor{
-      {settings, mode, cluster_view, cluster.get(), guard, recorder, [this] { pressure.poke(); }}};
-  PressureFlag pressure{{settings, mode, cluster_view, cluster.get(), recorder, [this] {
-                           return std::max(guard.link().last_shortage.load(), soft_evictor.last_shortage());
-                         }}};
+  DiskGuard disks{{settings, mode, directory, cluster_view, runtime,
+                   probes.ok() && (*probes)->watches_disks() ? loaded_probes() : nullptr, guard, recorder,
+                   [this] { pressure.poke(); }}};
+  SoftEvictor soft_evictor{{settings, mode, cluster_view, cluster.get(),
+                            std::bind_front(&Daemon::observe, this), recorder, [this] { pressure.poke(); }}};
+  PressureFlag pressure{
+      {settings, mode, cluster_view, cluster.get(), recorder, std::bind_front(&Daemon::last_shortage, this)}};
 
   PeakTracker peaks{directory};
   const ResizeParts resize_parts{settings,      mode,   directory, runtime_view, runtime,

@@ -39,6 +39,7 @@ Status run(const Settings& settings, std::optional<kube::Credentials> credential
     return absl::PermissionDeniedError("it must run as root, to signal pods and write their cgroups");
   ::umask(0077);
   prepare_process();
+  cgroups::see_files_as_init_does();
   // Before the locks, which it must not inherit.
   ASSIGN_OR_RETURN(const Warden warden, Warden::start());
   ASSIGN_OR_RETURN(const cgroups::File state_lock, take_lock(settings.state_dir / "lock"));

@@ -1,6 +1,6 @@
 #pragma once
 
-// Decides whether memory is short enough to act.
+// Decides whether a resource is short enough to act.
 
 #include <optional>
 
@@ -14,7 +14,7 @@ struct LineSettings {
   std::optional<Threshold> explicit_line;
   // Kubelet's line, which is used only to get ahead of kubelet.
   Threshold kubelet_line;
-  Bytes floor;
+  Threshold floor;
   Threshold soft_line;
   Duration soft_grace{};
   // Once an explicit or soft line has fired, the shortage lasts until this much above it is available.
@@ -25,30 +25,30 @@ struct LineSettings {
 
 // The settings, worked out for one capacity. Zero means off.
 struct Lines {
-  Bytes line;
+  Quantity line;
   bool is_explicit = false;
-  Bytes floor;
-  Bytes kubelet_line;
-  Bytes minimum_reclaim;
+  Quantity floor;
+  Quantity kubelet_line;
+  Quantity minimum_reclaim;
   // Not zero for a soft line.
   Duration grace{};
 
   // Above this nothing is ever evicted by us.
-  Bytes highest() const { return std::max(line, floor); }
+  Quantity highest() const { return std::max(line, floor); }
 };
-Lines lines_for(const LineSettings& settings, Bytes capacity);
-Lines soft_lines_for(const LineSettings& settings, Bytes capacity);
+Lines lines_for(const LineSettings& settings, Quantity capacity);
+Lines soft_lines_for(const LineSettings& settings, Quantity capacity);
 
 enum class Trigger { kExplicitLine, kAheadOfKubelet, kFloor, kSoftLine };
 
 struct Shortage {
   Signal signal = Signal::kMemory;
   Trigger trigger = Trigger::kExplicitLine;
-  Bytes available;
+  Quantity available;
   // The line or the floor, whichever was crossed.
-  Bytes threshold;
+  Quantity threshold;
   bool thrashing = false;
-  Bytes minimum_reclaim;
+  Quantity minimum_reclaim;
   Duration lasted{};
 };
 
@@ -61,18 +61,21 @@ struct LineState {
 };
 
 // Cache counts as free, except while growth is squeezing out cache that is in use.
-Bytes effective_available(const MemoryReading& reading);
+Quantity effective_available(const Reading& reading);
 
-std::optional<Shortage> assess(const MemoryReading& reading, const Lines& lines, Time now, LineState& state);
+std::optional<Shortage> assess(const Reading& reading, const Lines& lines, Time now, LineState& state);
+
+// As kubelet gives a victim at the least.
+inline constexpr Duration kGrace = 2s;
 
 // Whether a victim can be left to stop by itself for a little longer.
-bool margin_lasts(const MemoryReading& reading, const Lines& lines);
+bool margin_lasts(const Reading& reading, const Lines& lines);
 
 // What may be handed out without coming near a line, ours or kubelet's.
-Bytes spare_memory(const MemoryReading& reading, const Lines& lines);
+Bytes spare_memory(const Reading& reading, const Lines& lines);
 
 // How much cache to drop so that kubelet does not evict on its account; usually none.
-Bytes cache_to_reclaim(const MemoryReading& reading, const Lines& lines);
+Bytes cache_to_reclaim(const Reading& reading, const Lines& lines);
 
 // At most `limit` evictions in any `period`.
 class EvictionCap {

@@ -9,10 +9,12 @@
 namespace plimsoll::eviction {
 namespace {
 
-constexpr std::array<std::string_view, 9> kKubeletSignals = {
-    "memory.available",      "allocatableMemory.available", "nodefs.available",
-    "nodefs.inodesFree",     "imagefs.available",           "imagefs.inodesFree",
-    "containerfs.available", "containerfs.inodesFree",      "pid.available"};
+// The last of ours has no lines of its own, in kubelet or here.
+constexpr auto kKubeletSignals = [] {
+  std::array<std::string_view, kSignals.size() - 1> names;
+  for (std::size_t i = 0; i < names.size(); ++i) names[i] = kSignals[i].name;
+  return names;
+}();
 
 template <class Value>
 Result<BySignal<Value>> parse_each(const Result<std::map<std::string, std::string>>& texts,

@@ -14,11 +14,11 @@ namespace plimsoll::eviction {
 
 // A quantity, or a share of capacity. Zero means that the threshold is off.
 struct Threshold {
-  Bytes quantity;
+  Quantity quantity;
   double share = 0;
 
   bool operator==(const Threshold&) const = default;
-  Bytes of(Bytes capacity) const { return share > 0 ? capacity * share : quantity; }
+  Quantity of(Quantity capacity) const { return share > 0 ? capacity * share : quantity; }
 };
 
 // By kubelet's signal name.
@@ -39,9 +39,10 @@ Result<Thresholds> parse_thresholds(std::string_view flag);
 Result<BySignal<Duration>> parse_grace_periods(std::string_view flag);
 Result<Thresholds> parse_minimum_reclaims(std::string_view flag);
 
+// What is set for the signal, or for the one whose lines it follows.
 template <class Value>
-std::optional<Value> for_memory(const BySignal<Value>& values) {
-  const auto found = values.find(name_of(Signal::kMemory));
+std::optional<Value> value_for(Signal signal, const BySignal<Value>& values) {
+  const auto found = values.find(name_of(node_level_of(signal)));
   return found == values.end() ? std::nullopt : std::optional(found->second);
 }
 

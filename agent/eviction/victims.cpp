@@ -1,71 +1,108 @@
 #include "agent/eviction/victims.h"
 
 #include <algorithm>
+#include <functional>
 #include <ranges>
 
 namespace plimsoll::eviction {
 namespace {
 
-// Growth within a request is the pod's right and ends there, so it is never held against the pod.
-Bytes growth_ahead(const PodReading& reading) {
-  if (!reading.memory || reading.evicted_at || group_of(reading) > Group::kOverRequest) return {};
-  const Bytes projected = reading.memory->growth_per_second * seconds_in(kHorizon);
+using Verdict = Decision::Verdict;
+
+// By now a victim has been killed and has exited. What is left of it waits on kubelet or on the kernel.
+constexpr Duration kPrompt = 3s;
+
+// Less than this is not worth a pod.
+Quantity trifle(const Shortage& shortage) {
+  const ResourceKind kind = kind_of(shortage.signal);
+  if (kind == ResourceKind::kMemory) return 1_MiB;
+  if (kind == ResourceKind::kPids) return {16};
+  return std::max<Quantity>(shortage.threshold / 100, kind == ResourceKind::kDisk ? 1_MiB : Quantity{100});
+}
+
+// The sums of one decision.
+class Scales {
+ public:
+  Scales(const Snapshot& snapshot, const Shortage& shortage) : snapshot_(snapshot), shortage_(shortage) {}
+
+  Quantity still_needed() const;
+  // Finds the cure, or the last resort, among `order`.
+  void weigh(std::vector<Candidate> order, Quantity needed, Decision& decision) const;
+  // For disks and PIDs: the runaway goes alone, and the rest is decided afresh once it has.
+  void single_out_runaway(const std::vector<Candidate>& order, Quantity needed, Decision& decision) const;
+
+ private:
+  Quantity growth_ahead(const PodReading& reading) const;
+  Quantity growth_ahead(const Candidate& pod) const { return growth_ahead(snapshot_.pods[pod.index]); }
+  Quantity relief_from(const Candidate& pod) const;
+  Quantity relief_from(const std::vector<Candidate>& pods) const;
+  Quantity unstoppable_growth() const;
+  std::vector<Candidate> without_needless(const std::vector<Candidate>& pods, Quantity needed) const;
+  void choose_cure(const std::vector<Candidate>& order, Quantity needed, Decision& decision) const;
+  bool must_go(const Candidate& runaway, bool is_first, const Decision& decision) const;
+
+  const Snapshot& snapshot_;
+  const Shortage& shortage_;
+};
+
+// Memory within a request is the pod's right and its growth ends there, so that is never held against it.
+Quantity Scales::growth_ahead(const PodReading& reading) const {
+  if (!reading.usage || reading.evicted_at || group_of(reading, snapshot_.kind) > Group::kOverRequest)
+    return {};
+  const Quantity projected = reading.usage->growth_per_second * seconds_in(kHorizon);
   if (!reading.allowance.limit) return projected;
-  return std::min(projected, (*reading.allowance.limit - reading.memory->unreclaimable).at_least_zero());
+  return std::min(projected, (*reading.allowance.limit - reading.usage->held).at_least_zero());
 }
 
 // A pod that cannot be measured is not known to help.
-Bytes relief_from(const PodReading& reading) {
-  return reading.memory ? reading.memory->unreclaimable + growth_ahead(reading) : Bytes{};
+Quantity Scales::relief_from(const Candidate& pod) const {
+  const PodReading& reading = snapshot_.pods[pod.index];
+  return reading.usage ? reading.usage->held + growth_ahead(reading) : Quantity{};
+}
+
+Quantity Scales::relief_from(const std::vector<Candidate>& pods) const {
+  Quantity relief;
+  for (const Candidate& pod : pods) relief += relief_from(pod);
+  return relief;
 }
 
 // Growth that no eviction would stop.
-Bytes unstoppable_growth(const Snapshot& snapshot, const Shortage& shortage) {
-  Bytes growth = shortage.signal == Signal::kMemory
-                     ? snapshot.outside_growth_per_second * seconds_in(kHorizon)
-                     : Bytes{};
-  for (const PodReading& reading : snapshot.pods) {
+Quantity Scales::unstoppable_growth() const {
+  const bool whole_node = node_level_of(shortage_.signal) == shortage_.signal;
+  Quantity growth = whole_node ? snapshot_.outside_growth_per_second * seconds_in(kHorizon) : Quantity{};
+  for (const PodReading& reading : snapshot_.pods) {
     if (reading.protection != Protection::kNone) growth += growth_ahead(reading);
   }
   return growth;
 }
 
-Bytes still_needed(const Snapshot& snapshot, const Shortage& shortage) {
-  // By now a victim has been killed and has exited. What is left of it waits on kubelet or on the kernel.
-  constexpr Duration kPrompt = 3s;
-  Bytes needed = shortage.threshold + shortage.minimum_reclaim - shortage.available;
-  Bytes live_growth_per_second = snapshot.outside_growth_per_second;
-  Bytes slow_relief;
-  for (const PodReading& reading : snapshot.pods) {
-    if (!reading.memory) continue;
+Quantity Scales::still_needed() const {
+  Quantity needed = shortage_.threshold + shortage_.minimum_reclaim - shortage_.available;
+  Quantity live_growth_per_second = snapshot_.outside_growth_per_second;
+  Quantity slow_relief;
+  for (const PodReading& reading : snapshot_.pods) {
+    if (!reading.usage) continue;
     if (!reading.evicted_at) {
-      live_growth_per_second += reading.memory->growth_per_second;
+      live_growth_per_second += reading.usage->growth_per_second;
       if (reading.protection == Protection::kNone) needed += growth_ahead(reading);
-    } else if (const Duration waited = snapshot.time - *reading.evicted_at; waited < kReliefDeadline) {
-      const Bytes held = reading.memory->unreclaimable;
-      const Bytes slow = waited < kPrompt ? std::min(held, reading.memory->shared) : held;
+    } else if (const Duration waited = snapshot_.time - *reading.evicted_at; waited < kReliefDeadline) {
+      const Quantity held = reading.usage->held;
+      const Quantity slow = waited < kPrompt ? std::min(held, reading.usage->lingering) : held;
       slow_relief += slow;
       needed -= held - slow;
     }
   }
-  const bool no_time_to_wait = shortage.trigger == Trigger::kFloor &&
-                               live_growth_per_second * seconds_in(kPrompt) > shortage.available;
+  const bool no_time_to_wait = (shortage_.trigger == Trigger::kFloor || is_storage(snapshot_.kind)) &&
+                               live_growth_per_second * seconds_in(kPrompt) > shortage_.available;
   return no_time_to_wait ? needed : needed - slow_relief;
 }
 
-Bytes relief_from(const Snapshot& snapshot, const std::vector<Candidate>& pods) {
-  Bytes relief;
-  for (const Candidate& pod : pods) relief += relief_from(snapshot.pods[pod.index]);
-  return relief;
-}
-
 // Spares, most important first, each pod without which the rest still give what is needed.
-std::vector<Candidate> without_needless(const Snapshot& snapshot, const std::vector<Candidate>& pods,
-                                        Bytes needed) {
-  Bytes surplus = relief_from(snapshot, pods) - needed;
+std::vector<Candidate> Scales::without_needless(const std::vector<Candidate>& pods, Quantity needed) const {
+  Quantity surplus = relief_from(pods) - needed;
   std::vector<Candidate> kept;
   for (const Candidate& pod : std::views::reverse(pods)) {
-    const Bytes relief = relief_from(snapshot.pods[pod.index]);
+    const Quantity relief = relief_from(pod);
     if (relief <= surplus) {
       surplus -= relief;
     } else {
@@ -76,57 +113,84 @@ std::vector<Candidate> without_needless(const Snapshot& snapshot, const std::vec
   return kept;
 }
 
-void choose_cure(const Snapshot& snapshot, const std::vector<Candidate>& order, Bytes needed,
-                 Decision& decision) {
+void Scales::choose_cure(const std::vector<Candidate>& order, Quantity needed, Decision& decision) const {
   std::vector<Candidate> walked;
-  for (Bytes gathered; gathered < needed; gathered += relief_from(snapshot.pods[walked.back().index])) {
+  for (Quantity gathered; gathered < needed; gathered += relief_from(walked.back()))
     walked.push_back(order[walked.size()]);
-  }
-  decision.victims = without_needless(snapshot, walked, needed);
+  decision.victims = without_needless(walked, needed);
 
   // The horizon settles who should give way to whom. But a pod that lives on may stop growing at any moment,
   // so others pay for only the next second of that.
-  Bytes growth_left;
-  for (const Candidate& pod : order) growth_left += growth_ahead(snapshot.pods[pod.index]);
-  for (const Candidate& pod : decision.victims) growth_left -= growth_ahead(snapshot.pods[pod.index]);
-  const Bytes needed_now = needed - growth_left * (1 - 1 / seconds_in(kHorizon));
-  if (growth_left.count > 0) decision.victims = without_needless(snapshot, decision.victims, needed_now);
+  Quantity growth_left;
+  for (const Candidate& pod : order) growth_left += growth_ahead(pod);
+  for (const Candidate& pod : decision.victims) growth_left -= growth_ahead(pod);
+  const Quantity needed_now = needed - growth_left * (1 - 1 / seconds_in(kHorizon));
+  if (growth_left.count > 0) decision.victims = without_needless(decision.victims, needed_now);
 
-  decision.verdict =
-      decision.victims.empty() ? Decision::Verdict::kReliefOnItsWay : Decision::Verdict::kCured;
+  decision.verdict = decision.victims.empty() ? Verdict::kReliefOnItsWay : Verdict::kCured;
   if (decision.victims.empty()) return;
   const auto last = std::ranges::find(walked, decision.victims.back().index, &Candidate::index);
   decision.spared = last - walked.begin() + 1 - decision.victims.size();
 }
 
+void Scales::weigh(std::vector<Candidate> order, Quantity needed, Decision& decision) const {
+  const auto is_useful = [&](const Candidate& pod) { return relief_from(pod) >= trifle(shortage_); };
+  // Every pod has a few files, and a disk that is just under its line must not be nibbled back over it.
+  if (is_storage(snapshot_.kind)) std::erase_if(order, std::not_fn(is_useful));
+  // Such growth can make every eviction futile, but nobody pays for it in advance: it may yet end.
+  const Quantity within_reach = relief_from(order) - unstoppable_growth();
+  // A minimum reclaim that is out of reach must not stand in the way of getting back above the line.
+  const Quantity aim = within_reach >= needed ? needed : needed - shortage_.minimum_reclaim;
+  if (aim.count <= 0 || within_reach >= aim) return choose_cure(order, aim, decision);
+
+  const bool one_is_going = std::ranges::any_of(snapshot_.pods, [&](const PodReading& reading) {
+    return reading.evicted_at && snapshot_.time - *reading.evicted_at < 1s;
+  });
+  const auto useful = std::ranges::find_if(order, is_useful);
+  if (shortage_.trigger == Trigger::kFloor && !one_is_going && useful != order.end()) {
+    decision.verdict = Verdict::kLastResort;
+    decision.victims.push_back(*useful);
+  }
+}
+
+bool Scales::must_go(const Candidate& runaway, bool is_first, const Decision& decision) const {
+  const Quantity growth = snapshot_.pods[runaway.index].usage->growth_per_second;
+  // No files can be freed that soon, so only stopping the writer helps.
+  if (is_storage(snapshot_.kind) && growth * seconds_in(kPrompt) > shortage_.available) return true;
+  if (snapshot_.readiness == Readiness::kReliefUnderWay) return false;
+  // A pod ahead of it may turn out to hold enough.
+  if (snapshot_.readiness == Readiness::kUnmeasured && !is_first) return false;
+  if (std::ranges::count(decision.victims, runaway.index, &Candidate::index) > 0) return true;
+  const bool crossed_the_line = growth_ahead(runaway) >= shortage_.threshold - shortage_.available;
+  return decision.verdict == Verdict::kNoCure &&
+         (crossed_the_line || shortage_.trigger == Trigger::kAheadOfKubelet);
+}
+
+void Scales::single_out_runaway(const std::vector<Candidate>& order, Quantity needed,
+                                Decision& decision) const {
+  const auto runaway = std::ranges::find(order, true, &Candidate::runaway);
+  if (runaway != order.end() && must_go(*runaway, runaway == order.begin(), decision)) {
+    decision.verdict = relief_from(*runaway) >= needed ? Verdict::kCured : Verdict::kStopsGrowth;
+    decision.victims = {*runaway};
+    decision.spared = runaway - order.begin();
+  } else if (snapshot_.readiness != Readiness::kReady) {
+    decision = {.shortage = shortage_, .verdict = Verdict::kWaiting};
+  }
+}
+
 }  // namespace
 
 Decision decide(const Snapshot& snapshot, const Shortage& shortage, Ranking ranking) {
+  const Scales scales(snapshot, shortage);
   Decision decision{.shortage = shortage};
-  const Bytes needed = still_needed(snapshot, shortage);
+  const Quantity needed = scales.still_needed();
   if (needed.count <= 0) {
-    decision.verdict = Decision::Verdict::kReliefOnItsWay;
+    decision.verdict = Verdict::kReliefOnItsWay;
     return decision;
   }
   const std::vector<Candidate> order = rank(snapshot, ranking);
-  // Such growth can make every eviction futile, but nobody pays for it in advance: it may yet end.
-  const Bytes within_reach = relief_from(snapshot, order) - unstoppable_growth(snapshot, shortage);
-  // A minimum reclaim that is out of reach must not stand in the way of getting back above the line.
-  const Bytes aim = within_reach >= needed ? needed : needed - shortage.minimum_reclaim;
-  if (aim.count <= 0 || within_reach >= aim) {
-    choose_cure(snapshot, order, aim, decision);
-    return decision;
-  }
-
-  const bool one_is_going = std::ranges::any_of(snapshot.pods, [&](const PodReading& reading) {
-    return reading.evicted_at && snapshot.time - *reading.evicted_at < 1s;
-  });
-  const auto useful = std::ranges::find_if(
-      order, [&](const Candidate& pod) { return relief_from(snapshot.pods[pod.index]) >= 1_MiB; });
-  if (shortage.trigger == Trigger::kFloor && !one_is_going && useful != order.end()) {
-    decision.verdict = Decision::Verdict::kLastResort;
-    decision.victims.push_back(*useful);
-  }
+  scales.weigh(order, needed, decision);
+  if (snapshot.kind != ResourceKind::kMemory) scales.single_out_runaway(order, needed, decision);
   return decision;
 }
 

@@ -11,9 +11,6 @@
 
 namespace plimsoll::eviction {
 
-// Growth is projected this far ahead.
-inline constexpr Duration kHorizon = 10s;
-
 // After this, what a victim still holds no longer counts as on its way. Kubelet waits as long for a clean-up.
 inline constexpr Duration kReliefDeadline = 30s;
 
@@ -23,8 +20,12 @@ struct Decision {
     // Earlier evictions will free enough.
     kReliefOnItsWay,
     kNoCure,
-    // Nothing cures it, and memory is at the floor: one pod goes, to buy time.
+    // Nothing cures it, and memory or PIDs are at the floor: one pod goes, to buy time.
     kLastResort,
+    // The runaway goes, though what it frees may not be enough.
+    kStopsGrowth,
+    // For a disk to be measured, or cleared.
+    kWaiting,
   };
   Shortage shortage;
   Verdict verdict = Verdict::kNoCure;

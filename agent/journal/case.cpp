@@ -18,25 +18,27 @@ void store(const Threshold& threshold, Line& line) {
   line.set_share(threshold.share);
 }
 
-Threshold restored(const Line& line) { return {Bytes{line.quantity()}, line.share()}; }
+Threshold restored(const Line& line) { return {Quantity{line.quantity()}, line.share()}; }
 
-void store_policy(const Settings& settings, const Threshold& kubelet_line, v1::Inputs::Policy& policy) {
-  if (const auto hard = eviction::for_memory(settings.eviction_hard)) store(*hard, *policy.mutable_hard());
-  if (const auto soft = eviction::for_memory(settings.eviction_soft)) store(*soft, *policy.mutable_soft());
-  policy.set_soft_grace_milliseconds(eviction::for_memory(settings.eviction_soft_grace_period).value_or(0s) /
-                                     1ms);
-  store(eviction::for_memory(settings.eviction_minimum_reclaim).value_or(Threshold{}),
+void store_policy(const Settings& settings, const Reading& reading, const Threshold& kubelet_line,
+                  v1::Inputs::Policy& policy) {
+  const Signal signal = reading.signal;
+  if (const auto hard = eviction::value_for(signal, settings.eviction_hard))
+    store(*hard, *policy.mutable_hard());
+  if (const auto soft = eviction::value_for(signal, settings.eviction_soft))
+    store(*soft, *policy.mutable_soft());
+  policy.set_soft_grace_milliseconds(
+      eviction::value_for(signal, settings.eviction_soft_grace_period).value_or(0s) / 1ms);
+  store(eviction::value_for(signal, settings.eviction_minimum_reclaim).value_or(Threshold{}),
         *policy.mutable_minimum_reclaim());
   store(kubelet_line, *policy.mutable_kubelet());
-  policy.set_floor(settings.memory_floor.count);
+  policy.set_floor(line_settings_of(settings, signal, kubelet_line).floor.of(reading.capacity).count);
   policy.set_kubelet_ranking(settings.ranking == eviction::Ranking::kKubelet);
   policy.mutable_protect()->Add(settings.protect.begin(), settings.protect.end());
 }
 
-void store_level(const Snapshot& snapshot, const eviction::Shortage& shortage, v1::Inputs::Level& level) {
-  const MemoryReading& reading =
-      *std::ranges::find(snapshot.signals, shortage.signal, &MemoryReading::signal);
-  level.set_pods_parent(reading.signal == Signal::kAllocatableMemory);
+void store_level(const Reading& reading, const eviction::Shortage& shortage, v1::Inputs::Level& level) {
+  level.set_pods_parent(reading.signal != node_level_of(reading.signal));
   level.set_capacity(reading.capacity.count);
   level.set_available(reading.available.count);
   level.set_kubelet_available(reading.kubelet_available.count);
@@ -57,33 +59,41 @@ void store_pod(const PodReading& reading, Time now, v1::Inputs::Pod& pod) {
   if (reading.allowance.request) pod.set_request(reading.allowance.request->count);
   if (reading.allowance.limit) pod.set_limit(reading.allowance.limit->count);
   if (reading.evicted_at) pod.set_evicted_nanoseconds_ago((now - *reading.evicted_at) / 1ns);
-  if (!reading.memory) return;
-  v1::Inputs::Memory& memory = *pod.mutable_memory();
-  memory.set_unreclaimable(reading.memory->unreclaimable.count);
-  memory.set_shared(reading.memory->shared.count);
-  memory.set_working_set(reading.memory->working_set.count);
-  memory.set_growth(reading.memory->growth_per_second.count);
+  if (!reading.usage) return;
+  v1::Inputs::Usage& usage = *pod.mutable_usage();
+  usage.set_held(reading.usage->held.count);
+  usage.set_lingering(reading.usage->lingering.count);
+  usage.set_kubelet_use(reading.usage->kubelet_use.count);
+  usage.set_growth(reading.usage->growth_per_second.count);
 }
 
 }  // namespace
 
 v1::Inputs to_inputs(const Snapshot& snapshot, const eviction::Decision& decision, const Settings& settings,
-                     const Threshold& kubelet_line, std::span<const Bytes> minute) {
+                     const Threshold& kubelet_line, std::span<const Quantity> minute) {
   v1::Inputs inputs;
-  store_policy(settings, kubelet_line, *inputs.mutable_policy());
+  const Reading& reading = *std::ranges::find(snapshot.signals, decision.shortage.signal, &Reading::signal);
+  inputs.set_signal(std::string(name_of(reading.signal)));
+  inputs.set_readiness(static_cast<int>(snapshot.readiness));
+  store_policy(settings, reading, kubelet_line, *inputs.mutable_policy());
   inputs.set_soft(decision.shortage.trigger == eviction::Trigger::kSoftLine);
-  store_level(snapshot, decision.shortage, *inputs.mutable_level());
-  for (const PodReading& reading : snapshot.pods) store_pod(reading, snapshot.time, *inputs.add_pods());
+  store_level(reading, decision.shortage, *inputs.mutable_level());
+  for (const PodReading& pod : snapshot.pods) store_pod(pod, snapshot.time, *inputs.add_pods());
   inputs.set_outside_growth(snapshot.outside_growth_per_second.count);
-  for (const Bytes available : minute) inputs.add_minute(available.count);
+  for (const Quantity available : minute) inputs.add_minute(available.count);
   for (const eviction::Candidate& victim : decision.victims)
     inputs.add_victims(static_cast<std::uint32_t>(victim.index));
   return inputs;
 }
 
+Signal signal_of(const v1::Inputs& inputs) {
+  return signal_named(inputs.signal())
+      .value_or(inputs.level().pods_parent() ? Signal::kAllocatableMemory : Signal::kMemory);
+}
+
 Settings settings_of(const v1::Inputs& inputs) {
   const v1::Inputs::Policy& policy = inputs.policy();
-  const std::string signal(name_of(Signal::kMemory));
+  const std::string signal(name_of(node_level_of(signal_of(inputs))));
   Settings settings;
   if (policy.has_hard()) settings.eviction_hard[signal] = restored(policy.hard());
   if (policy.has_soft()) {
@@ -91,7 +101,9 @@ Settings settings_of(const v1::Inputs& inputs) {
     settings.eviction_soft_grace_period[signal] = std::chrono::milliseconds(policy.soft_grace_milliseconds());
   }
   settings.eviction_minimum_reclaim[signal] = restored(policy.minimum_reclaim());
+  // Only the floor of the stored signal is read.
   settings.memory_floor = {policy.floor()};
+  settings.pid_floor.quantity = {policy.floor()};
   settings.ranking = policy.kubelet_ranking() ? eviction::Ranking::kKubelet : eviction::Ranking::kQos;
   settings.protect.assign(policy.protect().begin(), policy.protect().end());
   return settings;
@@ -109,30 +121,29 @@ void Case::add_pod(const v1::Inputs::Pod& stored, const Settings& settings) {
   if (reading.protection == Protection::kNone || reading.protection == Protection::kConfigured) {
     reading.protection = eviction::protection_of(pod, /*holds_agent=*/false, settings.protect);
   }
-  if (stored.has_request()) reading.allowance.request = Bytes{stored.request()};
-  if (stored.has_limit()) reading.allowance.limit = Bytes{stored.limit()};
+  if (stored.has_request()) reading.allowance.request = Quantity{stored.request()};
+  if (stored.has_limit()) reading.allowance.limit = Quantity{stored.limit()};
   if (stored.has_evicted_nanoseconds_ago())
     reading.evicted_at = kThen - Duration(stored.evicted_nanoseconds_ago());
-  if (!stored.has_memory()) return;
-  const v1::Inputs::Memory& memory = stored.memory();
-  reading.memory =
-      PodMemory{{memory.unreclaimable()}, {memory.shared()}, {memory.working_set()}, {memory.growth()}};
+  if (!stored.has_usage()) return;
+  const v1::Inputs::Usage& usage = stored.usage();
+  reading.usage = PodUsage{{usage.held()}, {usage.lingering()}, {usage.kubelet_use()}, {usage.growth()}};
 }
 
 Case::Case(const v1::Inputs& inputs, const Settings& settings) {
   const v1::Inputs::Level& level = inputs.level();
-  const MemoryReading reading{level.pods_parent() ? Signal::kAllocatableMemory : Signal::kMemory,
-                              {level.capacity()},
-                              {level.available()},
-                              {level.kubelet_available()},
-                              level.thrashing(),
-                              {level.recent_growth()},
-                              {level.sustained_growth()}};
-  snapshot = {.time = kThen, .signals = {reading}, .outside_growth_per_second = {inputs.outside_growth()}};
+  const Reading reading{signal_of(inputs),           {level.capacity()}, {level.available()},
+                        {level.kubelet_available()}, level.thrashing(),  {level.recent_growth()},
+                        {level.sustained_growth()}};
+  snapshot = {.time = kThen,
+              .kind = kind_of(reading.signal),
+              .signals = {reading},
+              .outside_growth_per_second = {inputs.outside_growth()},
+              .readiness = static_cast<Readiness>(inputs.readiness())};
   for (const v1::Inputs::Pod& pod : inputs.pods()) add_pod(pod, settings);
 
   const eviction::LineSettings line_settings =
-      line_settings_of(settings, restored(inputs.policy().kubelet()));
+      line_settings_of(settings, reading.signal, restored(inputs.policy().kubelet()));
   lines = inputs.soft() ? eviction::soft_lines_for(line_settings, reading.capacity)
                         : eviction::lines_for(line_settings, reading.capacity);
   eviction::LineState state{kThen - Duration(level.below_nanoseconds()), level.fired()};

@@ -11,9 +11,11 @@
 
 namespace plimsoll::journal {
 
-// `minute` is the node's available memory in each second before.
+// `minute` is what was available in each second before.
 v1::Inputs to_inputs(const Snapshot& snapshot, const eviction::Decision& decision, const Settings& settings,
-                     const eviction::Threshold& kubelet_line, std::span<const Bytes> minute);
+                     const eviction::Threshold& kubelet_line, std::span<const Quantity> minute);
+
+Signal signal_of(const v1::Inputs& inputs);
 
 // The policy's settings as they were. The rest are empty.
 Settings settings_of(const v1::Inputs& inputs);
@@ -28,7 +30,7 @@ class Case {
   Snapshot snapshot;
   // The hard line or the soft one, whichever was judged.
   eviction::Lines lines;
-  // Nothing if, with these settings, memory was not short.
+  // Nothing if, with these settings, nothing was short.
   std::optional<eviction::Decision> decision;
 
  private:

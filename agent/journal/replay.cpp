@@ -18,13 +18,15 @@ bool opens_a_decision(const v1::JournalEntry& entry) {
 std::string note_on(const v1::Inputs& inputs, const Case& again) {
   if (!again.decision)
     return fmt::format("{} available would not have been a shortage",
-                       approximately(Bytes{inputs.level().available()}));
+                       approximately(Quantity{inputs.level().available()}, again.snapshot.kind));
   if (again.decision->verdict == eviction::Decision::Verdict::kNoCure) return "no eviction would cure it";
+  if (again.decision->verdict == eviction::Decision::Verdict::kWaiting)
+    return "it would have waited for the disk to be measured or cleared";
   if (again.decision->victims.empty()) return "enough relief was on its way";
-  const Bytes line = again.lines.line;
+  const Quantity line = again.lines.line;
   if (inputs.level().pods_parent() || line <= Case(inputs, settings_of(inputs)).lines.line) return "";
   int seconds = 0;
-  for (auto second = inputs.minute().rbegin(); second != inputs.minute().rend() && Bytes{*second} < line;
+  for (auto second = inputs.minute().rbegin(); second != inputs.minute().rend() && Quantity{*second} < line;
        ++second)
     ++seconds;
   return seconds > 1 ? fmt::format("this line had been crossed at least {} s earlier", seconds - 1) : "";

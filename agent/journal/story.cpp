@@ -15,6 +15,7 @@ v1::Story story_of(const v1::JournalEntry& entry) {
   v1::Story story;
   story.set_time(entry.time());
   story.set_kind(entry.kind());
+  story.set_signal(std::string(name_of(signal_of(inputs))));
   story.set_shortage(then.decision ? eviction::explain_shortage(then.decision->shortage) : entry.message());
   story.set_line_bytes(then.decision ? then.decision->shortage.threshold.real() : then.lines.line.real());
   for (const std::int64_t available : inputs.minute()) story.add_minute_bytes(static_cast<double>(available));

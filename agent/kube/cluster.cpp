@@ -1,5 +1,6 @@
 #include "agent/kube/cluster.h"
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "agent/kube/watch.h"
@@ -112,18 +113,17 @@ Status Cluster::set_pressure_marks(const PressureMarks& wanted) {
   const std::string path = "/api/v1/nodes/" + escape(node_name_);
   const Result<std::string> node = http_.call({.path = path});
   ASSIGN_OR_RETURN(const Node present, decode(node, parse_node));
+  const auto patch = [this](const std::string& to, std::string body) {
+    return http_.call({.method = "PATCH", .path = to, .body = std::move(body)}).status();
+  };
   Status status;
-  if (present.marks.taint_effect != wanted.taint_effect) {
-    status = http_
-                 .call({.method = "PATCH",
-                        .path = path,
-                        .body = taint_patch(json::parse(*node), wanted.taint_effect)})
-                 .status();
+  if (!std::ranges::equal(present.marks.values, wanted.values, {}, &PressureMark::taint_effect,
+                          &PressureMark::taint_effect)) {
+    status = patch(path, taint_patch(json::parse(*node), wanted));
   }
-  if (present.marks.condition != wanted.condition) {
-    status.Update(
-        http_.call({.method = "PATCH", .path = path + "/status", .body = condition_patch(wanted.condition)})
-            .status());
+  for (const Pressure pressure : kPressures) {
+    if (present.marks[pressure].condition != wanted[pressure].condition)
+      status.Update(patch(path + "/status", condition_patch(pressure, wanted[pressure].condition)));
   }
   return status;
 }

@@ -59,8 +59,8 @@ Status apply_file(const YAML::Node& file, bool is_drop_in, KubeletConfig& config
     if (!thresholds.ok()) return within("evictionHard", thresholds.status());
     // A drop-in merges into what is there. The main file drops the defaults unless it asks to keep them.
     const bool merges = is_drop_in || descend(file, {"mergeDefaultEvictionSettings"}).as<bool>(false);
-    config.memory_line =
-        eviction::for_memory(*thresholds).value_or(merges ? config.memory_line : eviction::Threshold{});
+    if (!merges) config.hard_lines.clear();
+    for (const auto& [signal, line] : *thresholds) config.hard_lines[signal] = line;
   }
   const auto read = [&file](std::initializer_list<const char*> keys, const auto& assign) {
     if (const std::string text = text_at(file, keys); !text.empty()) assign(text);
@@ -78,6 +78,7 @@ Status apply_file(const YAML::Node& file, bool is_drop_in, KubeletConfig& config
 
 Status apply_flags(const std::map<std::string, std::string>& flags, KubeletConfig& config) {
   for (const auto& [name, text] : flags) {
+    if (name == "root-dir") config.root_directory = text;
     if (name == "cgroup-root") config.cgroup_root = text;
     if (name == "container-runtime-endpoint") config.runtime_endpoint = text;
     if (name == "hostname-override") config.node_name = absl::AsciiStrToLower(text);
@@ -86,7 +87,7 @@ Status apply_flags(const std::map<std::string, std::string>& flags, KubeletConfi
     if (name == "eviction-hard") {
       const auto thresholds = eviction::parse_thresholds(std::string_view(text));
       if (!thresholds.ok()) return within("kubelet's --eviction-hard", thresholds.status());
-      config.memory_line = eviction::for_memory(*thresholds).value_or(eviction::Threshold{});
+      config.hard_lines = *thresholds;
     }
   }
   return absl::OkStatus();
@@ -105,6 +106,14 @@ Result<std::set<fs::path>> drop_ins(const fs::path& directory) {
 }
 
 }  // namespace
+
+eviction::Threshold KubeletConfig::line_for(Signal signal) const {
+  if (signal == Signal::kAllocatablePids) return {};
+  // Kubelet ignores what is set for these. Where layers are not with the images, it copies nodefs.
+  if (signal == Signal::kContainerFs) signal = Signal::kNodeFs;
+  if (signal == Signal::kContainerFsInodes) signal = Signal::kNodeFsInodes;
+  return eviction::value_for(signal, hard_lines).value_or(eviction::Threshold{});
+}
 
 std::optional<KubeletProcess> find_kubelet(const fs::path& proc) {
   std::error_code error;

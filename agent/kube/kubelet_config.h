@@ -16,8 +16,12 @@
 namespace plimsoll::kube {
 
 struct KubeletConfig {
-  // Off (zero) where kubelet has no hard line for memory.
-  eviction::Threshold memory_line{.quantity = 100_MiB};
+  eviction::Thresholds hard_lines = {{"memory.available", {.quantity = 100_MiB}},
+                                     {"nodefs.available", {.share = 0.1}},
+                                     {"nodefs.inodesFree", {.share = 0.05}},
+                                     {"imagefs.available", {.share = 0.15}},
+                                     {"imagefs.inodesFree", {.share = 0.05}}};
+  std::filesystem::path root_directory = "/var/lib/kubelet";
   std::string cgroup_root;
   std::string runtime_endpoint;
   std::string node_name;
@@ -26,6 +30,8 @@ struct KubeletConfig {
   bool limited_swap = false;
 
   bool operator==(const KubeletConfig&) const = default;
+  // Off (zero) where kubelet has none.
+  eviction::Threshold line_for(Signal signal) const;
 };
 
 struct KubeletSources {

@@ -1,5 +1,8 @@
 #include "agent/kube/objects.h"
 
+#include <absl/strings/ascii.h>
+
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "agent/model/quantity.h"
@@ -10,10 +13,15 @@ namespace {
 
 using nlohmann::json;
 
-constexpr const char* kPressureCondition = "plimsoll.io/MemoryPressure";
+std::string condition_of(Pressure pressure) {
+  return fmt::format("plimsoll.io/{}Pressure", name_of(pressure));
+}
+
 // The prefix tells Cluster Autoscaler that the taint is temporary.
-constexpr const char* kPressureTaint =
-    "status-taint.cluster-autoscaler.kubernetes.io/plimsoll-memory-pressure";
+std::string taint_of(Pressure pressure) {
+  return fmt::format("status-taint.cluster-autoscaler.kubernetes.io/plimsoll-{}-pressure",
+                     absl::AsciiStrToLower(std::string(name_of(pressure))));
+}
 
 // The value at the end of `keys`, or null, which reads as an empty list or map.
 const json& at(const json& object, std::initializer_list<const char*> keys) {
@@ -126,12 +134,31 @@ std::string parse_kubelet_eviction(const json& status) {
 
 PressureMarks parse_marks(const json& node) {
   PressureMarks marks;
-  for (const json& condition : at(node, {"status", "conditions"}))
-    marks.condition = marks.condition || at(condition, {"type"}) == kPressureCondition;
-  for (const json& taint : at(node, {"spec", "taints"})) {
-    if (at(taint, {"key"}) == kPressureTaint) marks.taint_effect = text_at(taint, {"effect"});
+  for (const Pressure pressure : kPressures) {
+    for (const json& condition : at(node, {"status", "conditions"})) {
+      if (at(condition, {"type"}) == condition_of(pressure)) marks[pressure].condition = true;
+    }
+    for (const json& taint : at(node, {"spec", "taints"})) {
+      if (at(taint, {"key"}) == taint_of(pressure)) marks[pressure].taint_effect = text_at(taint, {"effect"});
+    }
   }
   return marks;
+}
+
+// Init containers run one at a time, beside the sidecars that began before them.
+Bytes parse_storage_request(const json& spec) {
+  const auto request = [](const json& container) {
+    return amount(at(container, {"resources", "requests", "ephemeral-storage"}), parse_bytes)
+        .value_or(Bytes{});
+  };
+  Bytes running;
+  Bytes peak;
+  for (const json& container : at(spec, {"initContainers"})) {
+    peak = std::max(peak, running + request(container));
+    if (at(container, {"restartPolicy"}) == "Always") running += request(container);
+  }
+  for (const json& container : at(spec, {"containers"})) running += request(container);
+  return std::max(peak, running);
 }
 
 json disruption_condition(const std::string& message, WallTime time) {
@@ -162,6 +189,7 @@ Pod parse_pod(const json& object) {
           .pod_level = parse_resources(at(spec, {"resources"})),
           .cpu_overhead = amount(at(spec, {"overhead", "cpu"}), parse_millicores).value_or(Millicores{}),
           .memory_overhead = amount(at(spec, {"overhead", "memory"}), parse_bytes).value_or(Bytes{}),
+          .storage_request = parse_storage_request(spec),
           .grace_period = std::chrono::seconds(std::clamp<std::int64_t>(
               spec.value("terminationGracePeriodSeconds", std::int64_t{30}), 0, 1 << 30)),
           .opted_out_until = parse_opt_out(object),
@@ -196,7 +224,7 @@ Annotations parse_annotations(const json& object) {
   Annotations ours;
   for (const auto& entry : at(object, {"metadata", "annotations"}).items()) {
     if (entry.key().starts_with(annotation::kPrefix))
-      ours[entry.key()] = entry.value().get<std::string>().substr(0, 100);
+      ours[entry.key()] = entry.value().get<std::string>().substr(0, 512);
   }
   return ours;
 }
@@ -249,23 +277,26 @@ std::string eviction_object(const Pod& pod, Duration grace) {
   return eviction.dump();
 }
 
-std::string taint_patch(const json& node, const std::string& effect) {
+std::string taint_patch(const json& node, const PressureMarks& wanted) {
   json patch;
   patch["metadata"]["resourceVersion"] = node.at("metadata").at("resourceVersion");
   json& taints = patch["spec"]["taints"] = json::array();
   for (const json& taint : at(node, {"spec", "taints"})) {
-    if (at(taint, {"key"}) != kPressureTaint) taints.push_back(taint);
+    if (std::ranges::count(kPressures, text_at(taint, {"key"}), taint_of) == 0) taints.push_back(taint);
   }
-  if (!effect.empty()) taints.push_back({{"key", kPressureTaint}, {"effect", effect}});
+  for (const Pressure pressure : kPressures) {
+    const std::string& effect = wanted[pressure].taint_effect;
+    if (!effect.empty()) taints.push_back({{"key", taint_of(pressure)}, {"effect", effect}});
+  }
   return patch.dump();
 }
 
-std::string condition_patch(bool pressure) {
-  json condition = {{"type", kPressureCondition}};
-  if (pressure) {
+std::string condition_patch(Pressure pressure, bool raised) {
+  json condition = {{"type", condition_of(pressure)}};
+  if (raised) {
     condition.update({{"status", "True"},
-                      {"reason", "MemoryIsShort"},
-                      {"message", "Available memory crossed a line; see `plimsoll events`"},
+                      {"reason", fmt::format("{}IsShort", name_of(pressure))},
+                      {"message", "A line was crossed; see `plimsoll events`"},
                       {"lastTransitionTime", to_text(WallClock::now())}});
   } else {
     condition["$patch"] = "delete";

@@ -8,17 +8,19 @@
 #include <string>
 
 #include "agent/model/pod.h"
+#include "agent/model/signal.h"
 
 namespace plimsoll::kube {
 
 // Our own node condition and taint.
-struct PressureMarks {
+struct PressureMark {
   bool condition = false;
   // Empty for no taint.
   std::string taint_effect;
 
-  bool operator==(const PressureMarks&) const = default;
+  bool operator==(const PressureMark&) const = default;
 };
+using PressureMarks = PerPressure<PressureMark>;
 
 struct Node {
   std::string uid;
@@ -54,8 +56,8 @@ std::string evicted_patch(const std::string& uid, const std::string& message, Wa
 std::string eviction_object(const Pod& pod, Duration grace);
 
 // A node's taints are replaced as a whole, so this names the version of `node` that it was made from.
-std::string taint_patch(const nlohmann::json& node, const std::string& effect);
-std::string condition_patch(bool pressure);
+std::string taint_patch(const nlohmann::json& node, const PressureMarks& wanted);
+std::string condition_patch(Pressure pressure, bool raised);
 
 std::string event_object(const Event& event, const std::string& node_name);
 

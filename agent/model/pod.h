@@ -27,6 +27,8 @@ inline constexpr const char* kMemoryRequest = "plimsoll.io/memory-request";
 inline constexpr const char* kRescueCeiling = "plimsoll.io/rescue-ceiling";
 inline constexpr const char* kCpuCeiling = "plimsoll.io/cpu-ceiling";
 inline constexpr const char* kShrinkMemoryLimit = "plimsoll.io/shrink-memory-limit";
+inline constexpr const char* kStorageLimit = "plimsoll.io/ephemeral-storage-limit";
+inline constexpr const char* kVolumeLimits = "plimsoll.io/volume-size-limits";
 inline constexpr const char* kEvicted = "plimsoll.io/evicted";
 }  // namespace annotation
 
@@ -73,6 +75,8 @@ struct Pod {
   Resources pod_level;
   Millicores cpu_overhead;
   Bytes memory_overhead;
+  // Of ephemeral storage, for the whole pod.
+  Bytes storage_request;
 
   Duration grace_period{};
   // Until then, an autoscaler's annotation forbids a voluntary disruption.

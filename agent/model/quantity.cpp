@@ -112,6 +112,11 @@ std::string approximately(Bytes bytes) {
   return fmt::format("{:.{}f}{}", value, tenths ? 1 : 0, kBinarySuffixes[suffix]);
 }
 
+std::string approximately(Quantity quantity, ResourceKind kind) {
+  const bool bytes = kind == ResourceKind::kMemory || kind == ResourceKind::kDisk;
+  return bytes ? approximately(as_bytes(quantity)) : std::to_string(quantity.count);
+}
+
 std::string to_text(Duration duration) { return absl::FormatDuration(absl::FromChrono(duration)); }
 
 std::optional<WallTime> parse_time(const std::string& text) {

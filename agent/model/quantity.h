@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "agent/model/result.h"
+#include "agent/model/signal.h"
 #include "agent/model/units.h"
 
 namespace plimsoll {
@@ -28,6 +29,8 @@ std::string to_quantity(Millicores cpu);
 
 // Rounded for people, such as "1.5Gi" or "312Mi".
 std::string approximately(Bytes bytes);
+// The same for bytes, and the exact count for inodes and tasks.
+std::string approximately(Quantity quantity, ResourceKind kind);
 
 std::string to_text(Duration duration);
 

@@ -3,45 +3,38 @@
 // What the sensors saw at one moment: the whole input of a policy.
 
 #include <optional>
-#include <string_view>
 #include <vector>
 
 #include "agent/model/pod.h"
+#include "agent/model/signal.h"
 #include "agent/model/units.h"
 
 namespace plimsoll {
 
-enum class Signal { kMemory, kAllocatableMemory };
-
-// Kubelet's name for it.
-constexpr std::string_view name_of(Signal signal) {
-  return signal == Signal::kMemory ? "memory.available" : "allocatableMemory.available";
-}
-
-// Memory at one level: the node, or the pods' parent cgroup.
-struct MemoryReading {
+// One signal.
+struct Reading {
   Signal signal = Signal::kMemory;
-  Bytes capacity;
-  // What the kernel can hand out if it drops all cache.
-  Bytes available;
-  // Kubelet's figure, which counts active cache as used and kernel memory as free.
-  Bytes kubelet_available;
+  Quantity capacity;
+  // For memory, what the kernel can hand out if it drops all cache.
+  Quantity available;
+  // Kubelet's figure, which for memory counts active cache as used and kernel memory as free.
+  Quantity kubelet_available;
   // Reclaim at this level keeps taking cache that is read again at once.
   bool thrashing = false;
-  // How fast unreclaimable memory grows: over the last moments, and as the lesser of that and the last
-  // seconds.
-  Bytes recent_growth_per_second;
-  Bytes sustained_growth_per_second;
+  // How fast use grows, cache apart: over the last moments, and as the lesser of that and the last seconds.
+  Quantity recent_growth_per_second;
+  Quantity sustained_growth_per_second;
 };
 
-struct PodMemory {
+struct PodUsage {
   // What ending the pod would free.
-  Bytes unreclaimable;
-  // The part of that which may outlive the processes, until the pod's volumes go.
-  Bytes shared;
-
-  Bytes working_set;
-  Bytes growth_per_second;
+  Quantity held;
+  // The part of that which may outlive the processes, until the pod is torn down.
+  Quantity lingering;
+  // Kubelet's measure of use: for memory, the working set.
+  Quantity kubelet_use;
+  // On a disk this includes writes to files that would stay, such as a hostPath volume's.
+  Quantity growth_per_second;
 };
 
 // Why a pod is not evicted. The journal stores these numbers, so new ones go last.
@@ -61,18 +54,30 @@ enum class Protection {
 struct PodReading {
   // Owned by the table that the snapshot was taken from.
   const Pod* pod = nullptr;
-  Allowance<Bytes> allowance;
+  Allowance<Quantity> allowance;
   Protection protection = Protection::kNone;
-  std::optional<PodMemory> memory;
+  std::optional<PodUsage> usage;
   std::optional<Time> evicted_at;
 };
 
+// How much is known of a disk, which takes time to measure and to clear. The journal stores these numbers.
+enum class Readiness {
+  kReady,
+  // What the pods hold has not been measured since the shortage began.
+  kUnmeasured,
+  // Dead containers, unused images or an earlier victim's files may yet be enough.
+  kReliefUnderWay,
+};
+
+// Of one kind of resource, and for a disk of one signal.
 struct Snapshot {
   Time time;
-  std::vector<MemoryReading> signals;
+  ResourceKind kind = ResourceKind::kMemory;
+  std::vector<Reading> signals;
   std::vector<PodReading> pods;
-  // Growth of the node's unreclaimable memory that belongs to no pod.
-  Bytes outside_growth_per_second;
+  // Growth that belongs to no pod.
+  Quantity outside_growth_per_second;
+  Readiness readiness = Readiness::kReady;
 };
 
 }  // namespace plimsoll

@@ -2,9 +2,13 @@
 
 #include <chrono>
 #include <compare>
+#include <concepts>
 #include <cstdint>
 
 namespace plimsoll {
+
+struct ByteUnit;
+struct SignalUnit;
 
 // A whole number of one unit. Amounts of different units do not mix.
 template <class Unit>
@@ -23,6 +27,13 @@ struct Amount {
     return {product < kLargest ? static_cast<std::int64_t>(product) : static_cast<std::int64_t>(kLargest)};
   }
 
+  // Bytes are one of the things that a signal counts. The way back is `as_bytes`.
+  template <std::same_as<SignalUnit> To>
+    requires std::same_as<Unit, ByteUnit>
+  constexpr operator Amount<To>() const {
+    return {count};
+  }
+
   constexpr double real() const { return static_cast<double>(count); }
   constexpr Amount at_least_zero() const { return {count > 0 ? count : 0}; }
   constexpr Amount rounded_down(Amount step) const { return {count / step.count * step.count}; }
@@ -32,8 +43,12 @@ struct Amount {
   static constexpr double kLargest = 0x1p52;
 };
 
-using Bytes = Amount<struct ByteUnit>;
+using Bytes = Amount<ByteUnit>;
 using Millicores = Amount<struct MillicoreUnit>;
+// Bytes, inodes or tasks, as its signal says. One eviction policy serves them all.
+using Quantity = Amount<SignalUnit>;
+
+constexpr Bytes as_bytes(Quantity quantity) { return {quantity.count}; }
 
 constexpr Bytes operator""_KiB(unsigned long long count) { return {static_cast<std::int64_t>(count << 10)}; }
 constexpr Bytes operator""_MiB(unsigned long long count) { return {static_cast<std::int64_t>(count << 20)}; }

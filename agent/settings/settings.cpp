@@ -166,6 +166,11 @@ const std::vector<Setting>& declared() {
        into(&Settings::pressure_taint, taint_effect)},
       {"memory-floor", "QUANTITY", "64Mi", "Evict below this, whatever kubelet's line is. 0 switches it off.",
        into(&Settings::memory_floor, parse_bytes)},
+      {"pid-floor", "QUANTITY", "5%",
+       "The same for PIDs: a count, or a share of the limit. 0% switches it off.",
+       into(&Settings::pid_floor, eviction::parse_threshold)},
+      {"nodefs", "DIR", "", "A directory on nodefs. Unset: kubelet's root directory.",
+       into(&Settings::nodefs, any_text)},
       {"ranking", "ORDER", "qos", "Who goes first: qos, or kubelet for kubelet's exact order.", set_ranking},
       {"protect", "LIST", "", "Pods that are never evicted, as NAMESPACE/NAME with * and ? as wildcards.",
        into(&Settings::protect, patterns)},
@@ -249,14 +254,24 @@ void apply_settings(const SettingsFile& file, Settings& settings) {
     std::ranges::find(declared(), key, &Setting::name)->set(text, settings).IgnoreError();
 }
 
-eviction::LineSettings line_settings_of(const Settings& settings, const eviction::Threshold& kubelet_line) {
-  return {.explicit_line = eviction::for_memory(settings.eviction_hard),
-          .kubelet_line = kubelet_line,
-          .floor = settings.memory_floor,
-          .soft_line = eviction::for_memory(settings.eviction_soft).value_or(eviction::Threshold{}),
-          .soft_grace = eviction::for_memory(settings.eviction_soft_grace_period).value_or(0s),
-          .minimum_reclaim =
-              eviction::for_memory(settings.eviction_minimum_reclaim).value_or(eviction::Threshold{})};
+eviction::LineSettings line_settings_of(const Settings& settings, Signal signal,
+                                        const eviction::Threshold& kubelet_line) {
+  using eviction::Threshold;
+  using eviction::value_for;
+  eviction::LineSettings lines{
+      .explicit_line = value_for(signal, settings.eviction_hard),
+      .kubelet_line = kubelet_line,
+      .soft_line = value_for(signal, settings.eviction_soft).value_or(Threshold{}),
+      .soft_grace = value_for(signal, settings.eviction_soft_grace_period).value_or(0s),
+      .minimum_reclaim = value_for(signal, settings.eviction_minimum_reclaim).value_or(Threshold{})};
+  if (kind_of(signal) == ResourceKind::kMemory) {
+    lines.floor = {.quantity = settings.memory_floor};
+  } else if (kind_of(signal) == ResourceKind::kPids) {
+    lines.floor = settings.pid_floor;
+  } else if (!lines.explicit_line) {
+    lines.floor = {kubelet_line.quantity / 4, kubelet_line.share / 4};
+  }
+  return lines;
 }
 
 Result<Invocation> parse_invocation(int argc, const char* const* argv) {

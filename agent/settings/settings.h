@@ -32,6 +32,8 @@ struct Settings {
   // A taint's effect, or empty for none.
   std::string pressure_taint;
   Bytes memory_floor;
+  eviction::Threshold pid_floor;
+  std::filesystem::path nodefs;
   eviction::Ranking ranking = eviction::Ranking::kQos;
   std::vector<std::string> protect;
   int max_evictions = 0;
@@ -63,7 +65,8 @@ using SettingsFile = std::map<std::string, std::string>;
 Result<SettingsFile> read_settings_file(const std::filesystem::path& path);
 void apply_settings(const SettingsFile& file, Settings& settings);
 
-eviction::LineSettings line_settings_of(const Settings& settings, const eviction::Threshold& kubelet_line);
+eviction::LineSettings line_settings_of(const Settings& settings, Signal signal,
+                                        const eviction::Threshold& kubelet_line);
 
 // The table of docs/configuration.md.
 std::string settings_reference();

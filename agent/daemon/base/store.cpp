@@ -51,7 +51,7 @@ STORED(Allowance<Millicores>, request, limit)
 STORED(Resources, cpu, memory)
 STORED(Container, name, role, resources, restarts_for_cpu, restarts_for_memory, stop_signal)
 STORED(Pod, uid, namespace_name, name, workload, owner, qos, priority, is_static, restarts_always,
-       annotations, containers, pod_level, cpu_overhead, memory_overhead, finished)
+       annotations, containers, pod_level, cpu_overhead, memory_overhead, storage_request, finished)
 }  // namespace plimsoll
 
 namespace plimsoll::kube {

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <span>
 #include <unordered_map>
 
 #include "agent/daemon/discovery/sandbox_pod.h"
@@ -33,6 +34,36 @@ void inherit_ceilings(Pod& pod, const Annotations& inherited) {
 bool is_leftover(const PodEntry& entry) {
   if (entry.pod.owner != Owner::kRuntime || !entry.pod.finished) return false;
   return Bytes{cgroups::MemoryMeter(entry.cgroup).usage().value_or(cgroups::MemoryUsage{}).shared} < 1_MiB;
+}
+
+void carry_over_files(const PodEntry& previous, PodEntry& entry) {
+  const std::size_t running = entry.files.size();
+  for (const ContainerFiles& files : previous.files) {
+    const auto dead = std::span(entry.files).subspan(running);
+    if (std::ranges::count(entry.files, files.id, &ContainerFiles::id) == 0 &&
+        std::ranges::count(dead, files.name, &ContainerFiles::name) == 0)
+      entry.files.push_back(files);
+  }
+}
+
+void set_lines(const Settings& settings, const kube::KubeletConfig& kubelet, const cri::Filesystems& runtime,
+               PodTable& table) {
+  for (const SignalFacts& facts : kSignals)
+    table.lines[facts.signal] = line_settings_of(settings, facts.signal, kubelet.line_for(facts.signal));
+  const auto place = [&table](Signal blocks, Signal inodes, const cgroups::Path& directory) {
+    table.directories[blocks] = table.directories[inodes] = directory;
+  };
+  place(Signal::kNodeFs, Signal::kNodeFsInodes,
+        settings.nodefs.empty() ? kubelet.root_directory : settings.nodefs);
+  place(Signal::kImageFs, Signal::kImageFsInodes, runtime.images);
+  place(Signal::kContainerFs, Signal::kContainerFsInodes, runtime.layers);
+  // Where layers lie with the images, kubelet's line for those covers both.
+  for (const Signal signal : {Signal::kContainerFs, Signal::kContainerFsInodes}) {
+    if (runtime.layers != runtime.images) continue;
+    table.lines[signal] = line_settings_of(settings, signal, {});
+    if (table.lines[signal] == eviction::LineSettings{}) table.directories[signal].clear();
+  }
+  if (table.beside_kubelet) table.pod_directories = kubelet.root_directory / "pods";
 }
 
 }  // namespace
@@ -112,8 +143,8 @@ void Directory::refresh() {
   }
 
   remember(*next, facts);
-  next->lines = line_settings_of(sources_.settings, facts.kubelet.config.memory_line);
   next->beside_kubelet = facts.kubelet.present || sources_.cluster.exists();
+  set_lines(sources_.settings, facts.kubelet.config, facts.runtime->filesystems, *next);
   next->node = node_facts(facts);
   table_.set(next);
   on_table_(next);
@@ -162,6 +193,7 @@ PodEntry Directory::make_entry(const cgroups::PodCgroup& cgroup, const Facts& fa
       entry.can_stop_gracefully = false;
       continue;
     }
+    entry.files.push_back({known->name, id, known->layer, known->details.log_path, known->details.mounts});
     const Container* spec = entry.pod.find(known->name);
     RunningContainer& container = entry.containers.emplace_back(RunningContainer{
         known->name, id, path,
@@ -174,6 +206,7 @@ PodEntry Directory::make_entry(const cgroups::PodCgroup& cgroup, const Facts& fa
     }
     entry.can_stop_gracefully = entry.can_stop_gracefully && container.first_process;
   }
+  if (previous != nullptr) carry_over_files(*previous, entry);
   // We were in our pod before we first saw it.
   const bool holds_agent = previous != nullptr
                                ? previous->protection == Protection::kAgent

@@ -13,7 +13,7 @@ class KubeletView {
  public:
   struct State {
     // Until it has been read, no line is assumed.
-    kube::KubeletConfig config{.memory_line = {}};
+    kube::KubeletConfig config{.hard_lines = {}};
     // A kubelet has been seen, or the settings name its files.
     bool present = false;
     // Where the configuration came from, or why it could not be read.

@@ -4,6 +4,7 @@
 // published; a change makes a new one.
 
 #include <atomic>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -15,29 +16,37 @@
 #include "agent/model/snapshot.h"
 #include "agent/resize/plan.h"
 #include "cgroups/counters.h"
+#include "cgroups/filesystem.h"
 #include "cgroups/hierarchy.h"
 #include "cgroups/process.h"
 
 namespace plimsoll::daemon {
-
-// How far apart the samples are from which growth is judged.
-inline constexpr Duration kGrowthSpacing = 250ms;
 
 // Lives as long as the pod's cgroup, across tables.
 struct PodHandle {
   explicit PodHandle(const cgroups::Path& cgroup)
       : meter(cgroup),
         kill(cgroups::File::for_writing(cgroup / "cgroup.kill")),
-        events(cgroups::File::for_reading(cgroup / "cgroup.events")) {}
+        events(cgroups::File::for_reading(cgroup / "cgroup.events")),
+        tasks(cgroups::File::for_reading(cgroup / "pids.current")) {}
+
+  std::optional<Time> evicted_at() const {
+    const Time time = eviction_time;
+    return time == Time{} ? std::nullopt : std::optional(time);
+  }
 
   // The guard's alone.
   const cgroups::MemoryMeter meter;
   const cgroups::File kill;
   const cgroups::File events;
-  eviction::Trend trend{kGrowthSpacing};
+  const cgroups::File tasks;
+  eviction::Trend trend{ResourceKind::kMemory};
+  eviction::Trend task_trend{ResourceKind::kPids};
   std::optional<cgroups::MemoryUsage> last_usage;
   Time last_read;
-  std::optional<Time> evicted_at;
+
+  // Only the guard sets it.
+  std::atomic<Time> eviction_time;
 
   // Held for the whole of a resize, so that one pod's resizes are serial.
   std::timed_mutex resizing;
@@ -56,6 +65,16 @@ struct RunningContainer {
   std::shared_ptr<const cgroups::Process> first_process;
 };
 
+// What a container keeps on disk. That outlives it.
+struct ContainerFiles {
+  std::string name;
+  std::string id;
+  cgroups::Layer layer;
+  cgroups::Path log;
+  // Only where the pod limits its volumes: from the path in the container to the path on the host.
+  std::map<std::string, std::string> mounts;
+};
+
 struct PodEntry {
   Pod pod;
   Allowance<Bytes> memory;
@@ -67,6 +86,8 @@ struct PodEntry {
   std::vector<RunningContainer> containers;
   // Every container cgroup is accounted for, and each container can be sent its stop signal.
   bool can_stop_gracefully = false;
+  // Of the running containers, and the last one before each.
+  std::vector<ContainerFiles> files;
 
   const RunningContainer* running(std::string_view name) const {
     const auto found = std::ranges::find(containers, name, &RunningContainer::name);
@@ -80,30 +101,46 @@ struct ParentHandle {
       : meter(cgroup),
         limit(cgroups::File::for_reading(cgroup / "memory.max")),
         own_events(cgroups::File::for_reading(cgroup / "memory.events.local")),
-        all_events(cgroups::File::for_reading(cgroup / "memory.events")) {}
+        all_events(cgroups::File::for_reading(cgroup / "memory.events")),
+        tasks(cgroups::File::for_reading(cgroup / "pids.current")),
+        task_limit(cgroups::File::for_reading(cgroup / "pids.max")) {}
 
   const cgroups::MemoryMeter meter;
   const cgroups::File limit;
   const cgroups::File own_events;
   const cgroups::File all_events;
+  const cgroups::File tasks;
+  const cgroups::File task_limit;
 };
 
 struct PodTable {
   std::vector<PodEntry> pods;
   std::optional<cgroups::PodsParent> parent;
   std::shared_ptr<const ParentHandle> parent_handle;
-  eviction::LineSettings lines;
+  PerSignal<eviction::LineSettings> lines;
+  // For a disk's signals, a directory on it. Empty where it is not known.
+  PerSignal<cgroups::Path> directories;
+  // Where kubelet keeps a directory for each pod. Empty with a runtime alone.
+  cgroups::Path pod_directories;
   bool beside_kubelet = false;
   resize::NodeFacts node;
   // Made after the first answer, or failure, of the runtime and of the API server.
   bool complete = false;
 
+  eviction::Lines lines_for(const Reading& reading) const {
+    return eviction::lines_for(lines[reading.signal], reading.capacity);
+  }
   const PodEntry* find(std::string_view uid) const {
     const auto found =
         std::ranges::find(pods, uid, [](const PodEntry& entry) -> std::string_view { return entry.pod.uid; });
     return found == pods.end() ? nullptr : &*found;
   }
 };
+
+// What is known of a pod without measuring it.
+inline PodReading reading_of(const PodEntry& entry) {
+  return {.pod = &entry.pod, .protection = entry.protection, .evicted_at = entry.handle->evicted_at()};
+}
 
 using TablePointer = std::shared_ptr<const PodTable>;
 

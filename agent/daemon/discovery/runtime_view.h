@@ -7,6 +7,7 @@
 
 #include "agent/model/result.h"
 #include "agent/threads/worker.h"
+#include "cgroups/filesystem.h"
 #include "cri/client.h"
 
 namespace plimsoll::daemon {
@@ -16,6 +17,7 @@ struct RuntimeContainer {
   cri::ContainerDetails details;
   // The image's.
   int stop_signal = SIGTERM;
+  cgroups::Layer layer;
 };
 
 struct RuntimeState {
@@ -23,6 +25,7 @@ struct RuntimeState {
   std::map<std::string, cri::Sandbox> sandboxes;
   // By id, the running ones.
   std::map<std::string, RuntimeContainer> containers;
+  cri::Filesystems filesystems;
 };
 
 // Sandboxes and containers, as the runtime last showed them. It is asked when cgroups change, not on a timer.
@@ -44,7 +47,7 @@ class RuntimeView {
 
  private:
   Duration step();
-  Status list();
+  Status list(bool reconnected);
   int stop_signal_of(const std::string& image) const;
 
   const cri::Client& runtime_;

@@ -19,6 +19,9 @@ constexpr Duration kStaleIntent = 10min;
 // A pod that may not be marked is never replaced, and holding it down for ever would be worse than a restart.
 constexpr Duration kLongestDenial = 30s;
 
+// To the millisecond, as it is stored, so that the Event has the same name after a restart.
+WallTime storable_time() { return std::chrono::floor<std::chrono::milliseconds>(WallClock::now()); }
+
 Pod pod_of(const std::string& uid, const EvictionIntent& intent) {
   return {.uid = uid, .namespace_name = intent.namespace_name, .name = intent.name};
 }
@@ -75,19 +78,27 @@ void Bookkeeper::note(const report::Decided& decided) {
   if (decided.decision.victims.empty()) return record.note_no_cure(parts_.recorder, decided.acted);
   // A victim needs a CPU in order to stop, and on a small node all that follows would compete for it.
   if (decided.acted) std::this_thread::sleep_for(kVictimsHeadStart);
-  // To the millisecond, as it is stored, so that the Event has the same name after a restart.
-  const WallTime time = std::chrono::floor<std::chrono::milliseconds>(WallClock::now());
+  const WallTime time = storable_time();
   for (const eviction::Candidate& victim : decided.decision.victims) {
-    const Pod& pod = *snapshot.pods[victim.index].pod;
     const std::string message = record.note_victim(parts_.recorder, victim, decided.acted, time);
-    if (!decided.acted) continue;
-    intents_.write([&](EvictionIntents& intents) {
-      intents.by_uid[pod.uid] = {pod.namespace_name, pod.name, pod.owner, message, time};
-      std::erase_if(intents.recent,
-                    [&](WallTime old) { return time - old > parts_.settings.max_evictions_period; });
-      intents.recent.push_back(time);
-    });
+    if (decided.acted) take_on(*snapshot.pods[victim.index].pod, message, time);
   }
+}
+
+void Bookkeeper::note(const report::LimitEnforced& enforced) {
+  const WallTime time = storable_time();
+  const Pod& pod = enforced.victim->pod;
+  parts_.recorder.record(enforced.acted ? kind::kEvict : kind::kWouldEvict, &pod, enforced.message, time);
+  if (enforced.acted) take_on(pod, enforced.message, time);
+}
+
+void Bookkeeper::take_on(const Pod& pod, const std::string& message, WallTime time) {
+  intents_.write([&](EvictionIntents& intents) {
+    intents.by_uid[pod.uid] = {pod.namespace_name, pod.name, pod.owner, message, time};
+    std::erase_if(intents.recent,
+                  [&](WallTime old) { return time - old > parts_.settings.max_evictions_period; });
+    intents.recent.push_back(time);
+  });
   saver_.poke();
   worker_.poke();
 }

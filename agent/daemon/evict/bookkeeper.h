@@ -31,6 +31,7 @@ class Bookkeeper {
 
   // Records a decision of the guard's, and takes on its victims.
   void note(const report::Decided& decided);
+  void note(const report::LimitEnforced& enforced);
   void poke() const { worker_.poke(); }
   std::vector<Record> unfinished() const;
 
@@ -48,6 +49,7 @@ class Bookkeeper {
   };
 
   void resume(EvictionIntents stored);
+  void take_on(const Pod& pod, const std::string& message, WallTime time);
   Duration step();
   // These are true when nothing is left to do.
   bool stop_sandbox(const std::string& uid, const EvictionIntent& intent, Progress& progress);

@@ -3,13 +3,15 @@
 #include "agent/eviction/explain.h"
 #include "agent/journal/case.h"
 #include "agent/model/quantity.h"
+#include "agent/model/text.h"
 
 namespace plimsoll::daemon {
 
 void DecisionRecord::note(Recorder& recorder, const Kind& kind, const Pod* pod, const std::string& message,
                           WallTime time) const {
-  const v1::Inputs inputs = journal::to_inputs(observation_.snapshot, decision, settings_,
-                                               observation_.table->lines.kubelet_line, observation_.minute);
+  const v1::Inputs inputs = journal::to_inputs(
+      observation_.snapshot, decision, settings_,
+      observation_.table->lines[decision.shortage.signal].kubelet_line, observation_.minute);
   recorder.record(kind, pod, message, time, &inputs);
 }
 
@@ -25,8 +27,10 @@ std::string DecisionRecord::note_victim(Recorder& recorder, const eviction::Cand
 void DecisionRecord::note_no_cure(Recorder& recorder, bool acted) const {
   Kind kind = kind::kNoCure;
   if (!acted) kind.event_reason = {};
-  note(recorder, kind, nullptr, eviction::explain_no_cure(observation_.snapshot, decision.shortage),
-       WallClock::now());
+  std::string message = eviction::explain_no_cure(observation_.snapshot, decision.shortage);
+  if (!observation_.outsider.empty())
+    message += fmt::format(" The busiest process outside the pods is {}.", in_quotes(observation_.outsider));
+  note(recorder, kind, nullptr, message, WallClock::now());
 }
 
 std::string explain_cap(const Settings& settings) {

@@ -3,6 +3,16 @@
 #include <spdlog/spdlog.h>
 
 namespace plimsoll::daemon {
+namespace {
+
+std::string explain_change(Pressure pressure, bool raised) {
+  constexpr PerPressure<const char*> kShort{{"Memory is", "Disk is", "PIDs are"}};
+  constexpr PerPressure<const char*> kOf{{"memory", "disk", "PIDs"}};
+  return raised ? fmt::format("{} short on this node.", kShort[pressure])
+                : fmt::format("The node is no longer marked as short of {}.", kOf[pressure]);
+}
+
+}  // namespace
 
 void PressureFlag::start() {
   started_ = parts_.cluster != nullptr && !parts_.mode.dry_run;
@@ -11,36 +21,37 @@ void PressureFlag::start() {
 
 void PressureFlag::stop() {
   worker_.stop();
-  if (!started_ || (!raised_ && parts_.view.pressure_marks() == kube::PressureMarks{})) return;
-  if (const Status status = show(false); !status.ok())
+  const kube::PressureMarks none;
+  if (!started_ || (wanted_ == none && parts_.view.pressure_marks() == none)) return;
+  wanted_ = none;
+  if (const Status status = show(); !status.ok())
     spdlog::warn("the node keeps our condition and taint until the next start: {}", message_of(status));
 }
 
-Status PressureFlag::show(bool pressure) {
+Status PressureFlag::show() {
   Status status;
   // A conflict means that somebody else changed the node at the same moment.
-  for (int tries = 0; tries == 0 || (absl::IsAborted(status) && tries < 3); ++tries) {
-    status = parts_.cluster->set_pressure_marks(
-        pressure ? kube::PressureMarks{true, parts_.settings.pressure_taint} : kube::PressureMarks{});
-  }
+  for (int tries = 0; tries == 0 || (absl::IsAborted(status) && tries < 3); ++tries)
+    status = parts_.cluster->set_pressure_marks(wanted_);
   return status;
 }
 
 Duration PressureFlag::step() {
   const Time now = Clock::now();
-  const Time last = parts_.last_shortage();
-  const Duration left = last + parts_.settings.eviction_pressure_transition_period - now;
-  const bool pressure = last != Time{} && left > 0s && parts_.mode.acting();
-  if (std::exchange(raised_, pressure) != pressure) {
-    parts_.recorder.record(
-        pressure ? kind::kPressure : kind::kPressureOver, nullptr,
-        pressure ? "Memory is short on this node." : "The node is no longer marked as short of memory.");
+  Duration until_a_change = Worker::kUntilPoked;
+  for (const Pressure pressure : kPressures) {
+    const Time last = parts_.last_shortage(pressure);
+    const Duration left = last + parts_.settings.eviction_pressure_transition_period - now;
+    const bool raised = last != Time{} && left > 0s && parts_.mode.acting();
+    if (raised != wanted_[pressure].condition)
+      parts_.recorder.record(raised ? kind::kPressure : kind::kPressureOver, nullptr,
+                             explain_change(pressure, raised));
+    wanted_[pressure] = {raised, raised ? parts_.settings.pressure_taint : ""};
+    if (raised) until_a_change = std::min(until_a_change, left);
   }
-  const auto wanted =
-      pressure ? kube::PressureMarks{true, parts_.settings.pressure_taint} : kube::PressureMarks{};
-  if (parts_.view.pressure_marks() == wanted) return pressure ? left : Worker::kUntilPoked;
+  if (parts_.view.pressure_marks() == wanted_) return until_a_change;
   if (now >= retry_at_) {
-    const Status status = show(pressure);
+    const Status status = show();
     if (!status.ok() && problem_.ok())
       spdlog::warn("cannot update the node's condition and taint: {}", message_of(status));
     problem_ = status;

@@ -7,8 +7,8 @@
 
 namespace plimsoll::daemon {
 
-// Keeps a condition and a taint on the node while memory is short, and for the transition period after, so
-// that replacements land elsewhere. It goes by what the node has, so it also clears up after a crash.
+// Keeps a condition and a taint on the node while a resource is short, and for the transition period after,
+// so that replacements land elsewhere. It goes by what the node has, so it also clears up after a crash.
 class PressureFlag {
  public:
   struct Parts {
@@ -18,8 +18,8 @@ class PressureFlag {
     // Null with a runtime alone.
     kube::Cluster* cluster;
     Recorder& recorder;
-    // When memory was last short; the clock's start if it never was.
-    std::function<Time()> last_shortage;
+    // When it was last short; the clock's start if it never was.
+    std::function<Time(Pressure)> last_shortage;
   };
 
   explicit PressureFlag(Parts parts) : parts_(std::move(parts)) {}
@@ -31,11 +31,11 @@ class PressureFlag {
 
  private:
   Duration step();
-  Status show(bool pressure);
+  Status show();
 
   const Parts parts_;
   bool started_ = false;
-  bool raised_ = false;
+  kube::PressureMarks wanted_;
   Status problem_;
   Time retry_at_;
   Worker worker_;

@@ -2,6 +2,8 @@
 
 #include <spdlog/spdlog.h>
 
+#include <algorithm>
+
 #include "agent/daemon/evict/decision_record.h"
 
 namespace plimsoll::daemon {
@@ -14,7 +16,7 @@ constexpr Duration kRefusalHolds = 30s;
 }  // namespace
 
 void SoftEvictor::start() {
-  if (!eviction::for_memory(parts_.settings.eviction_soft)) return;
+  if (parts_.settings.eviction_soft.empty()) return;
   if (parts_.cluster == nullptr)
     return spdlog::warn("eviction-soft needs the Eviction API, so without credentials it does nothing");
   worker_.start("soft-line", [this] { return step(); });
@@ -24,21 +26,23 @@ void SoftEvictor::start() {
 std::optional<eviction::Shortage> SoftEvictor::assess(const Observation& observation) {
   const Snapshot& snapshot = observation.snapshot;
   if (snapshot.signals.empty()) return std::nullopt;
-  const MemoryReading& node = snapshot.signals.front();
-  const auto shortage = eviction::assess(
-      node, eviction::soft_lines_for(observation.table->lines, node.capacity), snapshot.time, line_state_);
-  if (line_state_.below_since) {
+  const Reading& node = snapshot.signals.front();
+  eviction::LineState& state = line_states_[node.signal];
+  const auto shortage =
+      eviction::assess(node, eviction::soft_lines_for(observation.table->lines[node.signal], node.capacity),
+                       snapshot.time, state);
+  if (state.below_since) {
     // The condition rises at once, before the grace period is over.
-    last_shortage_ = snapshot.time;
+    last_shortage_[pressure_of(snapshot.kind)] = snapshot.time;
     parts_.on_shortage();
-  } else {
-    on_record_.clear();
   }
   return shortage;
 }
 
 void SoftEvictor::add_what_the_guard_ignores(Snapshot& snapshot) const {
   const WallTime wall_now = WallClock::now();
+  // A deleted pod's files outlast its place in the table.
+  if (is_storage(snapshot.kind) && !asked_.empty()) snapshot.readiness = Readiness::kReliefUnderWay;
   for (PodReading& reading : snapshot.pods) {
     const Pod& pod = *reading.pod;
     if (asked_.contains(pod.uid)) reading.evicted_at = asked_.at(pod.uid);
@@ -96,20 +100,30 @@ void SoftEvictor::relieve(const Observation& observation, const eviction::Shorta
   }
 }
 
+void SoftEvictor::watch(Signal signal, bool may_evict) {
+  const auto signals = parts_.observe(signal, /*with_pods=*/false);
+  if (!signals.ok() || !assess(*signals) || !may_evict) return;
+  auto observation = parts_.observe(signal, /*with_pods=*/true);
+  if (const auto shortage = observation.ok() ? assess(*observation) : std::nullopt) {
+    add_what_the_guard_ignores(observation->snapshot);
+    relieve(*observation, *shortage);
+  }
+}
+
 Duration SoftEvictor::step() {
   const Time now = Clock::now();
   std::erase_if(asked_, [now](const auto& entry) { return now - entry.second >= eviction::kReliefDeadline; });
   std::erase_if(refused_, [now](const auto& entry) { return now - entry.second >= kRefusalHolds; });
   const bool watched_before = std::exchange(watching_, parts_.view.health() == absl::OkStatus());
-  const auto signals = parts_.guard.observe(/*with_pods=*/false);
-  if (!signals.ok() || !assess(*signals)) return kInterval;
   // Stored or stale pods could lack an opt-out or a grace period. A table follows the watch within moments.
-  if (!watching_ || !watched_before) return kInterval;
-  auto observation = parts_.guard.observe(/*with_pods=*/true);
-  if (const auto shortage = observation.ok() ? assess(*observation) : std::nullopt) {
-    add_what_the_guard_ignores(observation->snapshot);
-    relieve(*observation, *shortage);
+  const bool may_evict = watching_ && watched_before;
+  for (const SignalFacts& facts : kSignals) {
+    if (facts.signal == facts.node_level && parts_.settings.eviction_soft.contains(facts.name))
+      watch(facts.signal, may_evict);
   }
+  if (std::ranges::none_of(line_states_.values,
+                           [](const auto& state) { return state.below_since.has_value(); }))
+    on_record_.clear();
   return kInterval;
 }
 

@@ -9,7 +9,7 @@
 
 namespace plimsoll::daemon {
 
-// Evicts at the soft line, through the Eviction API. It has a thread of its own and signals nothing, so it
+// Evicts at the soft lines, through the Eviction API. It has a thread of its own and signals nothing, so it
 // can never delay the guard, and a pod that its budget protects never notices.
 class SoftEvictor {
  public:
@@ -19,7 +19,7 @@ class SoftEvictor {
     const ClusterView& view;
     // Null with a runtime alone.
     kube::Cluster* cluster;
-    GuardThread& guard;
+    std::function<Result<Observation>(Signal, bool with_pods)> observe;
     Recorder& recorder;
     std::function<void()> on_shortage;
   };
@@ -29,20 +29,21 @@ class SoftEvictor {
 
   void start();
   void stop() { worker_.stop(); }
-  Time last_shortage() const { return last_shortage_; }
+  Time last_shortage(Pressure pressure) const { return last_shortage_[pressure]; }
 
  private:
   Duration step();
   std::optional<eviction::Shortage> assess(const Observation& observation);
+  void watch(Signal signal, bool may_evict);
   void add_what_the_guard_ignores(Snapshot& snapshot) const;
   void relieve(const Observation& observation, const eviction::Shortage& shortage);
   Status ask(const Pod& pod, bool dry_run, Time now);
 
   const Parts parts_;
   eviction::EvictionCap cap_;
-  eviction::LineState line_state_;
+  PerSignal<eviction::LineState> line_states_;
   bool watching_ = false;
-  std::atomic<Time> last_shortage_;
+  PerPressure<std::atomic<Time>> last_shortage_;
   // By pod UID: when we asked for its eviction, and when that was refused.
   std::map<std::string, Time> asked_;
   std::map<std::string, Time> refused_;

@@ -18,7 +18,7 @@ bool has_stopped(const PodEntry& entry) {
 }  // namespace
 
 Evictor::Victim& Evictor::add(const EntryPointer& entry, Stage stage, Time now, Duration lasts) {
-  entry->handle->evicted_at = now;
+  entry->handle->eviction_time = now;
   return victims_.emplace_back(Victim{entry, stage, now + lasts});
 }
 
@@ -26,7 +26,7 @@ template <class Predicate>
 void Evictor::forget_if(Predicate predicate) {
   std::erase_if(victims_, [&predicate](const Victim& victim) {
     const bool done = predicate(victim);
-    if (done) victim.entry->handle->evicted_at.reset();
+    if (done) victim.entry->handle->eviction_time = Time{};
     return done;
   });
 }
@@ -41,7 +41,7 @@ void Evictor::evict(const EntryPointer& victim, bool margin_lasts, Time now) {
     for (const RunningContainer& container : victim->containers) {
       poller_.watch(container.first_process->descriptor(), EPOLLIN | EPOLLONESHOT, kByVictim);
     }
-    add(victim, Stage::kStopping, now, kGrace);
+    add(victim, Stage::kStopping, now, eviction::kGrace);
   } else {
     kill(add(victim, Stage::kKilled, now, {}), now);
   }
@@ -64,7 +64,7 @@ void Evictor::release(const std::string& uid) {
 void Evictor::adopt_held(const TablePointer& table, Time now) {
   for (const std::string& uid : held_) {
     const PodEntry* entry = table->find(uid);
-    if (entry != nullptr && !entry->handle->evicted_at)
+    if (entry != nullptr && !entry->handle->evicted_at())
       kill(add(share_entry(table, entry), Stage::kKilled, now, {}), now);
   }
 }

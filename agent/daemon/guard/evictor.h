@@ -12,9 +12,6 @@ namespace plimsoll::daemon {
 // Ends victims, and keeps them ended until they are released. For the guard alone.
 class Evictor {
  public:
-  // As kubelet gives at the least.
-  static constexpr Duration kGrace = 2s;
-
   // `probes` may be null.
   Evictor(const Poller& poller, const Reporter& report, ebpf::Probes* probes)
       : poller_(poller), report_(report), probes_(probes) {}

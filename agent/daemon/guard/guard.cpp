@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "agent/daemon/guard/pace.h"
-
 namespace plimsoll::daemon {
 namespace {
 
@@ -12,8 +10,9 @@ using eviction::Shortage;
 
 // A shortage that lasts is decided on again only when it has changed, or after a while.
 bool is_news(const Shortage& now, const std::optional<Shortage>& before, Duration since) {
+  const Quantity notable = kind_of(now.signal) == ResourceKind::kMemory ? 4_MiB : Quantity{8};
   return !before || now.signal != before->signal || now.trigger != before->trigger ||
-         now.available <= before->available - 4_MiB || since >= 250ms;
+         now.available <= before->available - notable || since >= 250ms;
 }
 
 }  // namespace
@@ -52,43 +51,24 @@ Time Guard::pass(std::uint32_t causes, Time now) {
   link_.commands.receive_all([&](const Command& command) { obey(command, now); });
   if (mode_.acting()) evictor_.stop_pretending();
 
-  sensor_.read_signals(*table_, now, /*exact=*/false, snapshot_);
-  std::optional<Shortage> worst;
-  bool margin_lasts = true;
-
-  Bytes cold_cache;
-  for (const MemoryReading& reading : snapshot_.signals) {
-    const eviction::Lines lines = eviction::lines_for(table_->lines, reading.capacity);
-    const auto shortage =
-        eviction::assess(reading, lines, now, line_states_[static_cast<std::size_t>(reading.signal)]);
-    worst = eviction::worse_of(worst, shortage);
-    if (reading.signal == Signal::kMemory) minute_.add(now, eviction::effective_available(reading));
-    margin_lasts = margin_lasts && eviction::margin_lasts(reading, lines);
-
-    cold_cache = std::max(cold_cache, eviction::cache_to_reclaim(reading, lines));
+  const bool margin_lasts = watch_memory(now).margin_lasts;
+  // Memory can ask for a pass every millisecond, and PIDs need not be read that often.
+  const bool forks_probed = probes_ != nullptr && probes_->watches_forks();
+  if (now >= pids_due_ || (forks_probed && probes_->forks_have_fired())) {
+    watch_pids(now);
+    const Pace pace = pace_of(pids_, forks_probed, false);
+    if (forks_probed) probes_->wake_after_forks(pace.step.count);
+    pids_due_ = now + pace.timer;
   }
-  if (!worst) {
-    decided_.reset();
-  } else if (is_news(*worst, decided_, now - decided_at_)) {
-    relieve(*worst, margin_lasts);
-  }
-  Time due = std::min(evictor_.tend(margin_lasts, now), lifter_.tend(causes, now));
-
-  Pace pace;
-  for (const MemoryReading& reading : snapshot_.signals) {
-    const Pace own = pace_for(reading, eviction::lines_for(table_->lines, reading.capacity),
-                              probes_ != nullptr, evictor_.any_stopping());
-    pace = {std::min(pace.timer, own.timer), std::min(pace.charges, own.charges)};
-  }
-  if (probes_ != nullptr) probes_->wake_after_charges(pace.charges.count);
+  Time due = std::min({evictor_.tend(margin_lasts, now), lifter_.tend(causes, now), pids_due_});
+  const Pace pace = pace_of(memory_, probes_ != nullptr, evictor_.any_stopping());
+  if (probes_ != nullptr) probes_->wake_after_charges(pace.step.count);
 
   // Nothing below is urgent.
-  if (cold_cache >= 16_MiB && table_->beside_kubelet && mode_.acting() && now - reclaim_asked_at_ >= 250ms) {
-    reclaim_asked_at_ = now;
-    report(report::CacheToReclaim{cold_cache});
-  }
+  ask_for_cache(now);
   if (now >= capped_until_) link_.capped = false;
   sensor_.sample_pods(*table_, now);
+  pid_sensor_.sample_pods(*table_, now);
   for (const command::Observe& request : std::exchange(observers_, {})) observe(request, Clock::now());
   link_.reports.discard_received();
   for (; !backlog_.empty() && link_.reports.send(backlog_.front()); backlog_.pop_front())
@@ -103,63 +83,163 @@ void Guard::obey(const Command& command, Time now) {
                         [&](const command::Hold& hold) { evictor_.hold(hold.uid); },
                         [&](const command::Release& release) { evictor_.release(release.uid); },
                         [&](const command::Observe& request) { observers_.push_back(request); },
+                        [&](const command::CarryOut& order) { carry_out(order); },
+                        [&](const command::EnforceLimit& order) { enforce(order); },
                         [&](const command::CountEviction& eviction) { cap_.count(eviction.time); }},
              command);
   evictor_.adopt_held(table_, now);
 }
 
 void Guard::observe(const command::Observe& request, Time now) {
-  Observation observation{.table = table_, .minute = minute_.seconds()};
-  sensor_.read_signals(*table_, now, /*exact=*/true, observation.snapshot);
-  if (request.with_pods) {
-    sensor_.read_pods(*table_, observation.snapshot);
+  const bool memory = request.kind == ResourceKind::kMemory;
+  Observation observation{.table = table_, .minute = (memory ? memory_ : pids_).minute.seconds()};
+  Snapshot& snapshot = observation.snapshot;
+  if (memory) {
+    sensor_.read_signals(*table_, now, /*exact=*/true, snapshot);
+  } else {
+    pid_sensor_.read_signals(*table_, now, snapshot);
+  }
+  if (request.with_pods && !memory) PidSensor::read_pods(*table_, snapshot);
+  if (request.with_pods && memory) {
+    sensor_.read_pods(*table_, snapshot);
     // A rehearsal: it times a whole decision, and keeps that code in memory.
-    eviction::decide(observation.snapshot, Shortage{.threshold = 1_GiB}, ranking_);
+    eviction::decide(snapshot, Shortage{.threshold = 1_GiB}, ranking_);
     link_.decision_time = Clock::now() - now;
   }
   report(report::Observed{request.ticket, std::move(observation)});
 }
 
-void Guard::relieve(const Shortage& shortage, bool margin_lasts) {
-  const Time now = snapshot_.time;
-  decided_ = shortage;
-  decided_at_ = now;
-  link_.last_shortage = now;
-  const bool acting = mode_.acting();
-  if (acting && link_.capped) return;
-  sensor_.read_pods(*table_, snapshot_);
-  Decision decision = eviction::decide(snapshot_, shortage, ranking_);
-  link_.decision_time = Clock::now() - now;
+Guard::Assessment Guard::assess(const Snapshot& snapshot) {
+  Assessment all;
+  for (const Reading& reading : snapshot.signals) {
+    const eviction::Lines lines = table_->lines_for(reading);
+    all.worst = eviction::worse_of(
+        all.worst, eviction::assess(reading, lines, snapshot.time, line_states_[reading.signal]));
+    all.margin_lasts = all.margin_lasts && eviction::margin_lasts(reading, lines);
+  }
+  return all;
+}
 
+bool Guard::is_due(Watch& watch, const std::optional<Shortage>& shortage) {
+  const Time now = watch.snapshot.time;
+  if (!shortage) watch.decided.reset();
+  if (!shortage || !is_news(*shortage, watch.decided, now - watch.decided_at)) return false;
+  watch.decided = shortage;
+  watch.decided_at = now;
+  link_.last_shortage[pressure_of(watch.snapshot.kind)] = now;
+  return !mode_.acting() || !link_.capped;
+}
+
+Guard::Assessment Guard::watch_memory(Time now) {
+  Snapshot& snapshot = memory_.snapshot;
+  sensor_.read_signals(*table_, now, /*exact=*/false, snapshot);
+  if (!snapshot.signals.empty())
+    memory_.minute.add(now, eviction::effective_available(snapshot.signals.front()));
+  const Assessment assessment = assess(snapshot);
+  if (is_due(memory_, assessment.worst)) {
+    sensor_.read_pods(*table_, snapshot);
+    relieve(memory_, assessment);
+  }
+  return assessment;
+}
+
+void Guard::watch_pids(Time now) {
+  Snapshot& snapshot = pids_.snapshot;
+  pid_sensor_.read_signals(*table_, now, snapshot);
+  if (!snapshot.signals.empty())
+    pids_.minute.add(now, std::ranges::min(snapshot.signals, {}, &Reading::available).available);
+  if (!is_due(pids_, assess(snapshot).worst)) return;
+  PidSensor::read_pods(*table_, snapshot);
+  // A victim's tasks can vanish between the two readings, and would then count neither as free nor as due.
+  pid_sensor_.read_signals(*table_, now, snapshot);
+  if (const Assessment assessment = assess(snapshot); assessment.worst) relieve(pids_, assessment);
+}
+
+void Guard::relieve(const Watch& watch, const Assessment& assessment) {
+  Decision decision = eviction::decide(watch.snapshot, *assessment.worst, ranking_);
+  link_.decision_time = Clock::now() - watch.snapshot.time;
+  const bool acting = mode_.acting();
+  if (!carry_out(table_, decision, assessment.margin_lasts, acting)) return;
+  Observation observation{table_, watch.snapshot, watch.minute.seconds()};
+  if (decision.victims.empty() && watch.snapshot.kind == ResourceKind::kPids && probes_ != nullptr)
+    observation.outsider = probes_->busiest_outsider(0, /*by_bytes=*/false);
+  report(report::Decided{std::move(observation), std::move(decision), acting});
+}
+
+bool Guard::carry_out(const TablePointer& table, const Decision& decision, bool margin_lasts, bool acting) {
+  const Time now = Clock::now();
+  if (decision.verdict == Decision::Verdict::kNoCure) {
+    std::optional<Time>& reported_at = no_cure_reported_at_[pressure_of(kind_of(decision.shortage.signal))];
+    if (!table->complete || (reported_at && now - *reported_at < 1min)) return false;
+    reported_at = now;
+    return true;
+  }
+  std::vector<EntryPointer> victims;
+  victims.reserve(decision.victims.size());
+  for (const eviction::Candidate& victim : decision.victims)
+    victims.push_back(share_entry(table, &table->pods[victim.index]));
+  if (!evict(victims, margin_lasts, acting)) return false;
+  if (acting && decision.shortage.signal == Signal::kMemory) sensor_.expect_freed_memory(now);
+  return true;
+}
+
+bool Guard::evict(std::span<const EntryPointer> victims, bool margin_lasts, bool acting) {
+  const Time now = Clock::now();
+  // Another thread's choice is stale if one of them has gone since.
+  const auto has_gone = [](const EntryPointer& victim) { return victim->handle->evicted_at().has_value(); };
+  if (victims.empty() || std::ranges::any_of(victims, has_gone) || (acting && link_.capped)) return false;
   // Part of a cure would harm pods and mend nothing.
-  if (const Time allowed_at = cap_.allows_at(decision.victims.size(), now); acting && allowed_at > now) {
+  if (const Time allowed_at = cap_.allows_at(victims.size(), now); acting && allowed_at > now) {
     capped_until_ = allowed_at;
     link_.capped = true;
-    return report(report::Capped{});
+    report(report::Capped{});
+    return false;
   }
-  for (const eviction::Candidate& candidate : decision.victims) {
-    const EntryPointer victim = share_entry(table_, &table_->pods[candidate.index]);
-    if (!acting) {
+  for (const EntryPointer& victim : victims) {
+    if (acting) {
+      evictor_.evict(victim, margin_lasts, now);
+      cap_.count(now);
+    } else {
       evictor_.pretend(victim, now);
-      continue;
     }
-    evictor_.evict(victim, margin_lasts, now);
-    cap_.count(now);
-    if (shortage.signal == Signal::kMemory) sensor_.expect_freed_memory(now);
   }
-  const bool no_cure = decision.verdict == Decision::Verdict::kNoCure && table_->complete &&
-                       (!no_cure_reported_at_ || now - *no_cure_reported_at_ >= 1min);
-  if (no_cure) no_cure_reported_at_ = now;
-  if (no_cure || !decision.victims.empty())
-    report(report::Decided{{table_, snapshot_, minute_.seconds()}, std::move(decision), acting});
+  return true;
+}
+
+void Guard::carry_out(const command::CarryOut& order) {
+  const bool acting = mode_.acting();
+  if (carry_out(order.observation.table, order.decision, order.margin_lasts, acting))
+    report(report::Decided{order.observation, order.decision, acting});
+}
+
+void Guard::enforce(const command::EnforceLimit& order) {
+  if (const bool acting = mode_.acting(); evict({&order.victim, 1}, /*margin_lasts=*/true, acting))
+    report(report::LimitEnforced{order.victim, order.message, acting});
+}
+
+Pace Guard::pace_of(const Watch& watch, bool has_probe, bool victim_stopping) const {
+  Pace pace;
+  for (const Reading& reading : watch.snapshot.signals)
+    pace = quicker_of(pace, pace_for(reading, table_->lines_for(reading), has_probe, victim_stopping));
+  return pace;
+}
+
+void Guard::ask_for_cache(Time now) {
+  Bytes cold_cache;
+  for (const Reading& reading : memory_.snapshot.signals)
+    cold_cache = std::max(cold_cache, eviction::cache_to_reclaim(reading, table_->lines_for(reading)));
+  if (cold_cache >= 16_MiB && table_->beside_kubelet && mode_.acting() && now - reclaim_asked_at_ >= 250ms) {
+    reclaim_asked_at_ = now;
+    report(report::CacheToReclaim{cold_cache});
+  }
 }
 
 Lifter::Room Guard::room_for_lifts() {
   Snapshot exact;
-  sensor_.read_signals(*table_, snapshot_.time, /*exact=*/true, exact);
+  sensor_.read_signals(*table_, memory_.snapshot.time, /*exact=*/true, exact);
   std::optional<Bytes> margin;
-  for (const MemoryReading& reading : exact.signals) {
-    const Bytes spare = eviction::spare_memory(reading, eviction::lines_for(table_->lines, reading.capacity));
+  for (const Reading& reading : exact.signals) {
+    const Bytes spare = eviction::spare_memory(reading, table_->lines_for(reading));
     margin = std::min(spare, margin.value_or(spare));
   }
   // Pods have a right to the rest of their requests, and would cause an eviction by taking it.
@@ -169,7 +249,9 @@ Lifter::Room Guard::room_for_lifts() {
 void Guard::report(Report message) {
   if (backlog_.empty() && link_.reports.send(message)) return link_.report_bell.ring();
   // Only evictions and rescues must get through. The rest repeats by itself.
-  if (std::holds_alternative<report::Decided>(message) || std::holds_alternative<report::Braked>(message)) {
+  if (std::holds_alternative<report::Decided>(message) ||
+      std::holds_alternative<report::LimitEnforced>(message) ||
+      std::holds_alternative<report::Braked>(message)) {
     backlog_.push_back(std::move(message));
   }
 }

@@ -18,7 +18,7 @@ void GuardThread::start(const Settings& settings, const Mode& mode, const Warden
   thread_ = std::jthread([&, probes, prepared = std::move(prepared)](const std::stop_token& stop) mutable {
     ::pthread_setname_np(::pthread_self(), "guard");
     Guard guard(settings, mode, warden, probes, link_);
-    prepared.set_value(become_realtime());
+    prepared.set_value(become_realtime(kGuardPriority));
     guard.run(stop);
   });
   health.Update(realtime.get());
@@ -47,12 +47,12 @@ void GuardThread::send(Command command) {
   std::erase_if(lent_, [](const auto& table) { return table.use_count() == 1; });
 }
 
-Result<Observation> GuardThread::observe(bool with_pods) {
+Result<Observation> GuardThread::observe(ResourceKind kind, bool with_pods) {
   std::unique_lock lock(observe_mutex_);
   const std::uint64_t ticket = ++tickets_;
   const auto& answer = awaited_[ticket];
   lock.unlock();
-  send(command::Observe{ticket, with_pods});
+  send(command::Observe{ticket, kind, with_pods});
   lock.lock();
   observed_.wait_for(lock, 10s, [&answer] { return answer.has_value(); });
   std::optional<Observation> observation = std::move(awaited_.extract(ticket).mapped());

@@ -18,8 +18,8 @@ class GuardThread {
   void stop();
 
   void send(Command command);
-  // A fresh snapshot, taken by the guard as it would for a decision.
-  Result<Observation> observe(bool with_pods);
+  // A fresh snapshot of memory or PIDs, taken by the guard as it would for a decision.
+  Result<Observation> observe(ResourceKind kind, bool with_pods);
 
   const GuardLink& link() const { return link_; }
   // Why the guard lacks real-time priority or locked memory, if it does.

@@ -13,7 +13,7 @@ using cgroups::File;
 std::size_t buffer_size() { return (32 << 10) + (4 << 10) * ::sysconf(_SC_NPROCESSORS_CONF); }
 
 // Above this, neither a line nor kubelet's figure is in play, so a rough reading will do.
-Bytes comfortable_level(const eviction::Lines& lines) {
+Quantity comfortable_level(const eviction::Lines& lines) {
   return std::max(lines.highest(), lines.kubelet_line) * 2 + 256_MiB;
 }
 
@@ -31,12 +31,9 @@ MemorySensor::MemorySensor(const cgroups::Path& proc)
       zoneinfo_(File::for_reading(proc / "zoneinfo")),
       buffer_(buffer_size()) {}
 
-void MemorySensor::Level::judge(Time now, Bytes unreclaimable, MemoryReading& reading) {
+void MemorySensor::Level::judge(Time now, Bytes unreclaimable, Reading& reading) {
   reading.thrashing = thrash.thrashing();
-  reading.recent_growth_per_second = fine.recent(now, unreclaimable);
-  reading.sustained_growth_per_second = coarse.sustained(now, unreclaimable);
-  fine.add(now, unreclaimable);
-  coarse.add(now, unreclaimable);
+  growth.judge(now, unreclaimable, reading);
 }
 
 // After a large free, recent kernels keep up to an eighth of memory on these lists for many seconds. Leaving
@@ -53,15 +50,13 @@ void MemorySensor::expect_freed_memory(Time now) {
   expected_at_ = now;
 }
 
-std::optional<MemoryReading> MemorySensor::read_node(const eviction::LineSettings& settings, Time now,
-                                                     bool exact) {
+std::optional<Reading> MemorySensor::read_node(const eviction::LineSettings& settings, Time now, bool exact) {
   const auto info = cgroups::parse_meminfo(meminfo_.read(buffer_).value_or(""));
   if (!info) return std::nullopt;
-  MemoryReading reading{
-      .signal = Signal::kMemory,
-      .capacity = {info->total},
-      .available = {info->available},
-      .kubelet_available = {info->total - info->anonymous - info->shared - info->active_file}};
+  Reading reading{.signal = Signal::kMemory,
+                  .capacity = {info->total},
+                  .available = {info->available},
+                  .kubelet_available = {info->total - info->anonymous - info->shared - info->active_file}};
   const eviction::Lines lines = eviction::lines_for(settings, reading.capacity);
   const bool under_a_line = reading.available < lines.highest();
   // A victim has had time to stop, and what it freed shows in the plain figure.
@@ -86,8 +81,8 @@ std::optional<MemoryReading> MemorySensor::read_node(const eviction::LineSetting
   return reading;
 }
 
-std::optional<MemoryReading> MemorySensor::read_parent(const PodTable& table, Bytes node_capacity, Time now,
-                                                       bool exact) {
+std::optional<Reading> MemorySensor::read_parent(const PodTable& table, Bytes node_capacity, Time now,
+                                                 bool exact) {
   const ParentHandle* parent = table.parent_handle.get();
   const auto limit = parent != nullptr ? parent->limit.read_number() : std::nullopt;
   // With nothing reserved, the node runs out first.
@@ -96,8 +91,8 @@ std::optional<MemoryReading> MemorySensor::read_parent(const PodTable& table, By
   if (!current) return std::nullopt;
   const Bytes capacity{*limit};
   const Bytes uncharged = capacity - Bytes{*current};
-  MemoryReading reading{Signal::kAllocatableMemory, capacity, uncharged, uncharged};
-  if (!exact && uncharged > comfortable_level(eviction::lines_for(table.lines, capacity))) {
+  Reading reading{Signal::kAllocatableMemory, capacity, uncharged, uncharged};
+  if (!exact && reading.available > comfortable_level(table.lines_for(reading))) {
     parent_.thrash = {};
     return reading;
   }
@@ -117,36 +112,32 @@ std::optional<MemoryReading> MemorySensor::read_parent(const PodTable& table, By
 void MemorySensor::read_signals(const PodTable& table, Time now, bool exact, Snapshot& snapshot) {
   snapshot.time = now;
   snapshot.signals.clear();
-  const auto node = read_node(table.lines, now, exact);
+  const auto node = read_node(table.lines[Signal::kMemory], now, exact);
   if (!node) return;
   snapshot.signals.push_back(*node);
-  if (const auto parent = read_parent(table, node->capacity, now, exact)) snapshot.signals.push_back(*parent);
+  if (const auto parent = read_parent(table, as_bytes(node->capacity), now, exact))
+    snapshot.signals.push_back(*parent);
 }
 
 void MemorySensor::read_pods(const PodTable& table, Snapshot& snapshot) {
   snapshot.pods.clear();
   snapshot.pods.reserve(table.pods.size());
-  Bytes pods_growth;
+  Quantity pods_growth;
   for (const PodEntry& entry : table.pods) {
-    const PodHandle& handle = *entry.handle;
-    PodReading& reading = snapshot.pods.emplace_back(PodReading{.pod = &entry.pod,
-                                                                .allowance = entry.memory,
-                                                                .protection = entry.protection,
-                                                                .evicted_at = handle.evicted_at});
-    const auto usage = handle.meter.usage();
+    PodReading& reading = snapshot.pods.emplace_back(reading_of(entry));
+    reading.allowance = {entry.memory.request, entry.memory.limit};
+    const auto usage = entry.handle->meter.usage();
     if (!usage) continue;
-    const Bytes unreclaimable{usage->unreclaimable()};
-    reading.memory = PodMemory{.unreclaimable = unreclaimable,
-                               .shared = {usage->shared},
-
-                               .working_set = {usage->working_set()},
-                               .growth_per_second = handle.trend.sustained(snapshot.time, unreclaimable)};
-    pods_growth += reading.memory->growth_per_second;
+    const Quantity held{usage->unreclaimable()};
+    reading.usage = PodUsage{.held = held,
+                             .lingering = {usage->shared},
+                             .kubelet_use = {usage->working_set()},
+                             .growth_per_second = entry.handle->trend.sustained(snapshot.time, held)};
+    pods_growth += reading.usage->growth_per_second;
   }
-  // The two are measured apart, so a small difference between them means nothing.
-  const Bytes node_growth =
-      snapshot.signals.empty() ? Bytes{} : snapshot.signals.front().sustained_growth_per_second;
-  snapshot.outside_growth_per_second = pods_growth < node_growth / 2 ? node_growth - pods_growth : Bytes{};
+  snapshot.outside_growth_per_second = eviction::growth_outside(
+      pods_growth,
+      snapshot.signals.empty() ? Quantity{} : snapshot.signals.front().sustained_growth_per_second);
 }
 
 Bytes MemorySensor::unused_requests(const PodTable& table) {
@@ -162,7 +153,7 @@ void MemorySensor::sample_pods(const PodTable& table, Time now) {
   constexpr Duration kWhenStill = 5s;
   constexpr Duration kOldestUsage = 30s;
   const bool moved = std::abs((node_unreclaimable_ - unreclaimable_when_sampled_).count) > (1_MiB).count;
-  const bool due = now - sampled_at_ >= (moved ? kGrowthSpacing : kWhenStill);
+  const bool due = now - sampled_at_ >= (moved ? eviction::kGrowthSpacing : kWhenStill);
   if (due) {
     sampled_at_ = now;
     unreclaimable_when_sampled_ = node_unreclaimable_;

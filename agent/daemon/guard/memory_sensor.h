@@ -25,16 +25,15 @@ class MemorySensor {
 
  private:
   struct Level {
-    eviction::Trend fine{20ms};
-    eviction::Trend coarse{kGrowthSpacing};
+    eviction::Growth growth{ResourceKind::kMemory};
     eviction::ThrashDetector thrash;
     std::int64_t reclaim_count = 0;
 
-    void judge(Time now, Bytes unreclaimable, MemoryReading& reading);
+    void judge(Time now, Bytes unreclaimable, Reading& reading);
   };
 
-  std::optional<MemoryReading> read_node(const eviction::LineSettings& settings, Time now, bool exact);
-  std::optional<MemoryReading> read_parent(const PodTable& table, Bytes node_capacity, Time now, bool exact);
+  std::optional<Reading> read_node(const eviction::LineSettings& settings, Time now, bool exact);
+  std::optional<Reading> read_parent(const PodTable& table, Bytes node_capacity, Time now, bool exact);
   Bytes surplus_on_free_lists();
 
   const cgroups::File meminfo_;

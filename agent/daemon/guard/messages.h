@@ -15,8 +15,10 @@ namespace plimsoll::daemon {
 struct Observation {
   TablePointer table;
   Snapshot snapshot;
-  // The node's available memory in each second before.
-  std::vector<Bytes> minute;
+  // What was available in each second before.
+  std::vector<Quantity> minute;
+  // Where nothing cures a shortage: the command outside the pods that has been adding most, if any.
+  std::string outsider;
 };
 
 namespace command {
@@ -29,7 +31,19 @@ struct Release {
 };
 struct Observe {
   std::uint64_t ticket = 0;
+  ResourceKind kind = ResourceKind::kMemory;
   bool with_pods = false;
+};
+// A decision about a disk, which the guard must not wait on.
+struct CarryOut {
+  Observation observation;
+  eviction::Decision decision;
+  bool margin_lasts = false;
+};
+// The pod has passed a storage limit of its own.
+struct EnforceLimit {
+  EntryPointer victim;
+  std::string message;
 };
 // An eviction by an earlier run of the daemon, which counts towards the cap.
 struct CountEviction {
@@ -38,7 +52,7 @@ struct CountEviction {
 }  // namespace command
 
 using Command = std::variant<TablePointer, BrakesPointer, command::Hold, command::Release, command::Observe,
-                             command::CountEviction>;
+                             command::CarryOut, command::EnforceLimit, command::CountEviction>;
 
 namespace report {
 struct Observed {
@@ -49,6 +63,11 @@ struct Observed {
 struct Decided {
   Observation observation;
   eviction::Decision decision;
+  bool acted = false;
+};
+struct LimitEnforced {
+  EntryPointer victim;
+  std::string message;
   bool acted = false;
 };
 struct Capped {};
@@ -69,8 +88,8 @@ struct Braked {
 };
 }  // namespace report
 
-using Report = std::variant<report::Observed, report::Decided, report::Capped, report::Killed,
-                            report::Emptied, report::CacheToReclaim, report::Braked>;
+using Report = std::variant<report::Observed, report::Decided, report::LimitEnforced, report::Capped,
+                            report::Killed, report::Emptied, report::CacheToReclaim, report::Braked>;
 
 using Reporter = std::function<void(Report)>;
 

@@ -8,13 +8,14 @@ namespace plimsoll::daemon {
 
 struct Pace {
   Duration timer = 1s;
-  // For the watermark probe.
-  Bytes charges{1_GiB};
+  // How much growth the probe may let pass before it wakes us.
+  Quantity step = 1_GiB;
 };
 
-// For one signal. `victim_stopping`: a stop signal is out, and the margin decides when a kill follows.
-Pace pace_for(const MemoryReading& reading, const eviction::Lines& lines, bool has_probe,
-              bool victim_stopping);
+Pace quicker_of(const Pace& one, const Pace& other);
+
+// For one signal. `victim_stopping`: a stop signal is out, and memory's margin decides when a kill follows.
+Pace pace_for(const Reading& reading, const eviction::Lines& lines, bool has_probe, bool victim_stopping);
 
 // Keeps a real-time thread to a fifth of a CPU, apart from short bursts.
 class DutyCycle {

@@ -78,11 +78,10 @@ Status lock_memory() {
   return absl::OkStatus();
 }
 
-Status become_realtime() {
+Status become_realtime(int priority) {
   fault_in_heap_and_stack();
-  // Under the kernel's interrupt threads, which run at 50.
-  const sched_param priority{.sched_priority = 40};
-  if (::sched_setscheduler(0, SCHED_FIFO, &priority) == 0) return absl::OkStatus();
+  const sched_param parameters{.sched_priority = priority};
+  if (::sched_setscheduler(0, SCHED_FIFO, &parameters) == 0) return absl::OkStatus();
   return cgroups::errno_status("cannot get real-time priority (needs CAP_SYS_NICE)");
 }
 

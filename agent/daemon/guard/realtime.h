@@ -13,6 +13,9 @@ void prepare_process();
 Status lock_memory();
 
 // For the calling thread: real-time priority, and a stack and heap that will not fault.
-Status become_realtime();
+Status become_realtime(int priority);
+// Both are under the kernel's interrupt threads, which run at 50.
+inline constexpr int kGuardPriority = 40;
+inline constexpr int kDiskGuardPriority = 30;
 
 }  // namespace plimsoll::daemon

@@ -42,6 +42,12 @@ void add_signals(const v1::StatusReply& status, Exposition& out) {
   add("memory_kubelet_available_bytes", "The same by kubelet's formula.",
       &v1::SignalStatus::kubelet_available_bytes);
   add("memory_line_bytes", "The hard line in force.", &v1::SignalStatus::line_bytes);
+  for (const v1::LevelStatus& level : status.levels())
+    out.add("signal_available", "Bytes, inodes or tasks left, for disks and PIDs.", level.available(),
+            {{"signal", level.name()}});
+  for (const v1::LevelStatus& level : status.levels())
+    out.add("signal_line", "The hard line in force, in the same unit.", level.line(),
+            {{"signal", level.name()}});
 }
 
 std::string render(Daemon& daemon) {

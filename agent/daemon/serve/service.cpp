@@ -47,8 +47,8 @@ class NodeAgent final : public Service, public v1::NodeAgent::Service {
     return grpc::Status::OK;
   }
 
-  grpc::Status ListPods(grpc::ServerContext*, const v1::PodsRequest*, v1::PodsReply* reply) override {
-    auto pods = view_pods(daemon_);
+  grpc::Status ListPods(grpc::ServerContext*, const v1::PodsRequest* request, v1::PodsReply* reply) override {
+    auto pods = view_pods(daemon_, request->signal());
     if (pods.ok()) *reply = std::move(*pods);
     return to_grpc(pods.status());
   }

@@ -2,6 +2,7 @@
 
 #include "agent/eviction/explain.h"
 #include "agent/model/quantity.h"
+#include "agent/model/text.h"
 
 namespace plimsoll::daemon {
 namespace {
@@ -18,15 +19,16 @@ Result<std::string> unless_failed(const Status& status, std::string detail) {
 Result<std::string> probe_state(const Daemon& daemon) {
   const ebpf::Probes* probes = daemon.loaded_probes();
   if (probes == nullptr) return within("a timer covers for them", daemon.probes.status());
-  return fmt::format("watermark{}{}{}", probes->watches_reclaim() ? ", reclaim" : "",
+  return fmt::format("watermark{}{}{}{}{}", probes->watches_reclaim() ? ", reclaim" : "",
                      probes->watches_oom_kills() ? ", OOM kills" : "",
-                     probes->watches_exits() ? ", exits" : "");
+                     probes->watches_exits() ? ", exits" : "", probes->watches_forks() ? ", forks" : "",
+                     probes->watches_disks() ? ", disks" : "");
 }
 
 void add_signals(const Observation& observation,
                  google::protobuf::RepeatedPtrField<v1::SignalStatus>& signals) {
-  for (const MemoryReading& reading : observation.snapshot.signals) {
-    const eviction::Lines lines = eviction::lines_for(observation.table->lines, reading.capacity);
+  for (const Reading& reading : observation.snapshot.signals) {
+    const eviction::Lines lines = observation.table->lines_for(reading);
     v1::SignalStatus& signal = *signals.Add();
     signal.set_name(std::string(name_of(reading.signal)));
     signal.set_available_bytes(eviction::effective_available(reading).real());
@@ -39,11 +41,34 @@ void add_signals(const Observation& observation,
   }
 }
 
+void add_levels(const PodTable& table, const std::vector<Reading>& readings, v1::StatusReply& reply) {
+  for (const Reading& reading : readings) {
+    const eviction::Lines lines = table.lines_for(reading);
+    v1::LevelStatus& level = *reply.add_levels();
+    level.set_name(std::string(name_of(reading.signal)));
+    level.set_available(reading.available.real());
+    level.set_capacity(reading.capacity.real());
+    level.set_line(lines.line.real());
+    level.set_floor(lines.floor.real());
+    level.set_line_source(lines.is_explicit ? "explicit" : "kubelet");
+    level.set_path(printable(table.directories[reading.signal].string()));
+  }
+}
+
 void set_record(v1::JournalEntry& out, const Record& record) {
   out.set_time(record.time == WallTime{} ? "" : to_text(record.time));
   out.set_kind(std::string(record.kind));
   out.set_pod(record.pod);
   out.set_message(record.message);
+}
+
+void set_memory(const PodReading& reading, v1::PodStatus& pod) {
+  pod.set_request_bytes(reading.allowance.request.value_or(Quantity{}).real());
+  if (reading.allowance.limit) pod.set_limit_bytes(reading.allowance.limit->real());
+  if (!reading.usage) return;
+  pod.set_usage_bytes(reading.usage->held.real());
+  pod.set_working_set_bytes(reading.usage->kubelet_use.real());
+  pod.set_growth_bytes_per_second(reading.usage->growth_per_second.real());
 }
 
 void add_pod(const Daemon& daemon, const Observation& observation, std::size_t index, const std::string& why,
@@ -53,16 +78,15 @@ void add_pod(const Daemon& daemon, const Observation& observation, std::size_t i
   pod.set_pod(reading.pod->full_name());
   pod.set_qos(std::string(name_of(reading.pod->qos)));
   if (reading.pod->priority) pod.set_priority(*reading.pod->priority);
-  pod.set_request_bytes(reading.allowance.request.value_or(Bytes{}).real());
-  if (reading.allowance.limit) pod.set_limit_bytes(reading.allowance.limit->real());
-  if (reading.memory) {
-    pod.set_usage_bytes(reading.memory->unreclaimable.real());
-    pod.set_working_set_bytes(reading.memory->working_set.real());
-    pod.set_growth_bytes_per_second(reading.memory->growth_per_second.real());
+  if (reading.usage) {
+    pod.set_held(reading.usage->held.real());
+    pod.set_growth_per_second(reading.usage->growth_per_second.real());
   }
+  if (observation.snapshot.kind == ResourceKind::kMemory) set_memory(reading, pod);
   if (const ebpf::Probes* probes = daemon.loaded_probes()) {
     const ebpf::CgroupCounts counts = probes->counts(observation.table->pods[index].cgroup_id);
     if (counts.reclaims) pod.set_reclaims(static_cast<double>(*counts.reclaims));
+    if (counts.forks) pod.set_forks(static_cast<double>(*counts.forks));
     if (counts.oom_kills) pod.set_oom_kills(static_cast<double>(*counts.oom_kills));
   }
   pod.set_evictable(evictable);
@@ -74,7 +98,7 @@ void add_pod(const Daemon& daemon, const Observation& observation, std::size_t i
 v1::StatusReply view_status(Daemon& daemon) {
   v1::StatusReply reply;
   const TablePointer table = daemon.directory.table();
-  const Result<Observation> observation = daemon.guard.observe(/*with_pods=*/false);
+  const Result<Observation> observation = daemon.observe(Signal::kMemory, /*with_pods=*/false);
   reply.set_node(daemon.node_name);
   reply.set_version(PLIMSOLL_VERSION);
   reply.set_mode(daemon.mode.dry_run          ? "dry-run"
@@ -101,7 +125,12 @@ v1::StatusReply view_status(Daemon& daemon) {
                  : no_credentials);
   set_health(*reply.mutable_kubelet(), daemon.kubelet.state().source);
 
-  if (observation.ok()) add_signals(*observation, *reply.mutable_signals());
+  add_levels(*table, daemon.disks.readings(), reply);
+  if (observation.ok()) {
+    add_signals(*observation, *reply.mutable_signals());
+    if (const auto pids = daemon.observe(Signal::kPids, /*with_pods=*/false); pids.ok())
+      add_levels(*table, pids->snapshot.signals, reply);
+  }
   if (const auto stall =
           cgroups::parse_stall_percent(cgroups::read_file("/proc/pressure/memory").value_or(""))) {
     reply.set_memory_stall_percent(*stall);
@@ -129,13 +158,21 @@ v1::StatusReply view_status(Daemon& daemon) {
   return reply;
 }
 
-Result<v1::PodsReply> view_pods(Daemon& daemon) {
-  ASSIGN_OR_RETURN(const Observation observation, daemon.guard.observe(/*with_pods=*/true));
+Result<v1::PodsReply> view_pods(Daemon& daemon, const std::string& signal_name) {
+  const std::optional<Signal> signal = signal_name.empty() ? Signal::kMemory : signal_named(signal_name);
+  if (!signal) {
+    std::vector<std::string_view> names(kSignals.size());
+    std::ranges::transform(kSignals, names.begin(), &SignalFacts::name);
+    return invalid("expected a signal such as nodefs.available, not {}{}", in_quotes(signal_name),
+                   suggestion(signal_name, names));
+  }
+  if (is_storage(kind_of(*signal))) daemon.disks.measure_pods();
+  ASSIGN_OR_RETURN(const Observation observation, daemon.observe(*signal, /*with_pods=*/true));
   const Snapshot& snapshot = observation.snapshot;
   const eviction::Ranking ranking = daemon.settings.ranking;
   v1::PodsReply reply;
   reply.set_ranking(ranking == eviction::Ranking::kQos ? "qos" : "kubelet");
-  add_signals(observation, *reply.mutable_signals());
+  if (snapshot.kind == ResourceKind::kMemory) add_signals(observation, *reply.mutable_signals());
   std::vector<bool> ranked(snapshot.pods.size());
   for (const eviction::Candidate& candidate : eviction::rank(snapshot, ranking)) {
     add_pod(daemon, observation, candidate.index, eviction::explain_rank(snapshot, candidate, ranking), true,

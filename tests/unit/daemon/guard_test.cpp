@@ -64,9 +64,10 @@ class Sensor : public ::testing::Test {
 
   Bytes available(MemorySensor& sensor) const {
     Snapshot snapshot;
-    sensor.read_signals({.lines = {.explicit_line = eviction::Threshold{.quantity = 300_MiB}}}, kStart, false,
-                        snapshot);
-    return snapshot.signals.at(0).available;
+    PodTable table;
+    table.lines[Signal::kMemory].explicit_line = {.quantity = 300_MiB};
+    sensor.read_signals(table, kStart, false, snapshot);
+    return as_bytes(snapshot.signals.at(0).available);
   }
 
   const Scratch proc_;

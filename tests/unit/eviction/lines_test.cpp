@@ -7,10 +7,12 @@ namespace plimsoll::eviction {
 namespace {
 
 constexpr Time kStart{1h};
-const Lines kInherited = lines_for({.kubelet_line = {.quantity = 500_MiB}, .floor = 64_MiB}, 4_GiB);
-const Lines kExplicit = lines_for({.explicit_line = Threshold{.quantity = 300_MiB}, .floor = 64_MiB}, 4_GiB);
+const Lines kInherited =
+    lines_for({.kubelet_line = {.quantity = 500_MiB}, .floor = {.quantity = 64_MiB}}, 4_GiB);
+const Lines kExplicit =
+    lines_for({.explicit_line = Threshold{.quantity = 300_MiB}, .floor = {.quantity = 64_MiB}}, 4_GiB);
 
-MemoryReading reading(Bytes available, Bytes growth = {}) {
+Reading reading(Quantity available, Quantity growth = {}) {
   return {.available = available,
           .kubelet_available = available,
           .recent_growth_per_second = growth,
@@ -18,7 +20,7 @@ MemoryReading reading(Bytes available, Bytes growth = {}) {
 }
 
 // The verdict on a reading that has stayed the same for `lasted`.
-std::optional<Trigger> trigger(const MemoryReading& seen, const Lines& lines, Duration lasted = {}) {
+std::optional<Trigger> trigger(const Reading& seen, const Lines& lines, Duration lasted = {}) {
   LineState state;
   assess(seen, lines, kStart, state);
   const auto shortage = assess(seen, lines, kStart + lasted, state);
@@ -27,8 +29,8 @@ std::optional<Trigger> trigger(const MemoryReading& seen, const Lines& lines, Du
 
 TEST(Thresholds, FollowKubeletsSyntax) {
   const auto parsed = parse_thresholds(std::string_view("memory.available<10%, nodefs.available<1Gi"));
-  EXPECT_EQ(for_memory(*parsed)->of(1000_MiB), 100_MiB);
-  EXPECT_EQ(parse_threshold("100%")->of(1_GiB), Bytes{});
+  EXPECT_EQ(value_for(Signal::kMemory, *parsed)->of(1000_MiB), 100_MiB);
+  EXPECT_EQ(parse_threshold("100%")->of(1_GiB), Quantity{});
   for (const char* text : {"0", "-1Mi", "101%", "%", "300MB"})
     EXPECT_FALSE(parse_threshold(text).ok()) << text;
   EXPECT_THAT(error_of(parse_thresholds(std::string_view("memory.availabel<1Gi"))),
@@ -40,7 +42,7 @@ TEST(Lines, AnExplicitLineIsUsedAsGiven) {
   EXPECT_EQ(trigger(reading(300_MiB, 1_GiB), kExplicit), std::nullopt);
   EXPECT_EQ(trigger(reading(299_MiB), kExplicit), Trigger::kExplicitLine);
   const Lines under_the_floor =
-      lines_for({.explicit_line = Threshold{.quantity = 20_MiB}, .floor = 64_MiB}, 4_GiB);
+      lines_for({.explicit_line = Threshold{.quantity = 20_MiB}, .floor = {.quantity = 64_MiB}}, 4_GiB);
   EXPECT_EQ(trigger(reading(30_MiB), under_the_floor), std::nullopt);
 }
 
@@ -55,11 +57,12 @@ TEST(Lines, ALeakThatWouldOutrunKubeletIsNot) {
 }
 
 TEST(Lines, TheFloorHoldsEvenWithKubeletsLineOff) {
-  EXPECT_EQ(trigger(reading(63_MiB, 2_MiB), lines_for({.floor = 64_MiB}, 4_GiB)), Trigger::kFloor);
+  EXPECT_EQ(trigger(reading(63_MiB, 2_MiB), lines_for({.floor = {.quantity = 64_MiB}}, 4_GiB)),
+            Trigger::kFloor);
 }
 
 TEST(Lines, ANodeAtRestUnderTheFloorLosesNothingUntilItThrashes) {
-  MemoryReading resting = reading(40_MiB, 300_KiB);
+  Reading resting = reading(40_MiB, 300_KiB);
   EXPECT_EQ(trigger(resting, kInherited, 1h), std::nullopt);
   resting.thrashing = true;
   EXPECT_EQ(trigger(resting, kInherited), Trigger::kFloor);
@@ -85,7 +88,7 @@ TEST(Lines, ALineThatHasFiredHoldsUntilTheMinimumIsReclaimed) {
 }
 
 TEST(Lines, CacheIsFreeUnlessGrowthMakesItThrash) {
-  MemoryReading cached = reading(900_MiB, 20_MiB);
+  Reading cached = reading(900_MiB, 20_MiB);
   cached.kubelet_available = 200_MiB;
   EXPECT_EQ(trigger(cached, kExplicit), std::nullopt);
   cached.thrashing = true;
@@ -95,13 +98,13 @@ TEST(Lines, CacheIsFreeUnlessGrowthMakesItThrash) {
 }
 
 TEST(Lines, OnlyColdCacheThatWouldFoolKubeletIsReclaimed) {
-  MemoryReading cached = reading(2_GiB);
-  EXPECT_EQ(cache_to_reclaim(cached, kInherited), Bytes{});
+  Reading cached = reading(2_GiB);
+  EXPECT_EQ(cache_to_reclaim(cached, kInherited), Quantity{});
   cached.kubelet_available = 550_MiB;
   EXPECT_EQ(cache_to_reclaim(cached, kInherited), 450_MiB);
   cached.thrashing = true;
-  EXPECT_EQ(cache_to_reclaim(cached, kInherited), Bytes{});
-  EXPECT_EQ(cache_to_reclaim(reading(550_MiB), kInherited), Bytes{});
+  EXPECT_EQ(cache_to_reclaim(cached, kInherited), Quantity{});
+  EXPECT_EQ(cache_to_reclaim(reading(550_MiB), kInherited), Quantity{});
 }
 
 TEST(Lines, GraceEndsWhenTheMarginWouldNotLast) {
@@ -120,20 +123,20 @@ TEST(Cap, SlidesWithTime) {
 }
 
 // The sustained rate at the last of these samples, which are a quarter of a second apart.
-Bytes sustained(const std::vector<Bytes>& samples) {
-  Trend trend(250ms);
+Quantity sustained(const std::vector<Quantity>& samples) {
+  Trend trend(ResourceKind::kMemory);
   for (std::size_t i = 0; i + 1 < samples.size(); ++i) trend.add(kStart + i * 250ms, samples[i]);
   return trend.sustained(kStart + (samples.size() - 1) * 250ms, samples.back());
 }
 
 TEST(Trend, TellsALeakFromSpurts) {
-  std::vector<Bytes> leak(30);
+  std::vector<Quantity> leak(30);
   for (std::size_t i = 1; i < leak.size(); ++i) leak[i] = leak[i - 1] + 10_MiB;
   EXPECT_EQ(sustained(leak), 40_MiB);
-  EXPECT_EQ(sustained({0_MiB, 400_MiB, 400_MiB, 400_MiB, 400_MiB}), Bytes{});
+  EXPECT_EQ(sustained({0_MiB, 400_MiB, 400_MiB, 400_MiB, 400_MiB}), Quantity{});
   EXPECT_EQ(sustained({0_MiB, 20_MiB}), 5_MiB);
   EXPECT_EQ(sustained({900_MiB, 0_MiB, 20_MiB, 40_MiB}), 10_MiB);
-  EXPECT_EQ(sustained({40_MiB}), Bytes{});
+  EXPECT_EQ(sustained({40_MiB}), Quantity{});
 }
 
 TEST(Minute, KeepsEachSecondsLowAndNoMoreThanSixty) {

@@ -15,7 +15,7 @@ namespace {
 using enum Qos;
 using Verdict = Decision::Verdict;
 
-Shortage short_by(Bytes deficit, Trigger trigger = Trigger::kExplicitLine) {
+Shortage short_by(Quantity deficit, Trigger trigger = Trigger::kExplicitLine) {
   return {.trigger = trigger, .available = 1_GiB - deficit, .threshold = 1_GiB};
 }
 
@@ -81,7 +81,7 @@ TEST(Victims, AMinimumReclaimIsSoughtButNeverBlocksTheCure) {
 
 TEST(Victims, APodThatCannotBeMeasuredIsNotTakenForGuilty) {
   Scene scene{{"hog", kBurstable, 500_MiB, 50_MiB}};
-  scene.add({"unknown"}).memory.reset();
+  scene.add({"unknown"}).usage.reset();
   EXPECT_THAT(victims(scene, short_by(1_MiB)), ElementsAre("hog"));
 }
 
@@ -98,10 +98,10 @@ TEST(Victims, AtTheFloorAVolumeAwaitingTeardownIsWaitedForOnlyWhileMemoryLasts) 
   Scene scene{{"idle", kBestEffort, 100_MiB}, {"starting", kGuaranteed, 100_MiB, 1_GiB, 1_MiB}};
   PodReading& writer = scene.add({"writer", kBestEffort, 800_MiB, {}, 500_MiB});
   writer.evicted_at = scene.snapshot.time;
-  writer.memory->shared = 800_MiB;
+  writer.usage->lingering = 800_MiB;
   const Shortage at_floor{.trigger = Trigger::kFloor, .available = 60_MiB, .threshold = 64_MiB};
   EXPECT_THAT(victims(scene, at_floor), IsEmpty());
-  scene.snapshot.pods[1].memory->growth_per_second = 50_MiB;
+  scene.snapshot.pods[1].usage->growth_per_second = 50_MiB;
   EXPECT_THAT(victims(scene, at_floor), ElementsAre("idle"));
 }
 
@@ -153,7 +153,7 @@ TEST(Victims, AreNeverProtectedAndEachIsNeeded) {
   EXPECT_TRUE(rc::check([] {
     const auto mebibytes = [](int most) { return 1_MiB * *rc::gen::inRange(0, most); };
     Scene scene{};
-    Bytes evictable;
+    Quantity evictable;
     for (int i = *rc::gen::inRange(0, 30); i > 0; --i) {
       PodReading& pod = scene.add({std::to_string(i),
                                    *rc::gen::element(kBestEffort, kBurstable, kGuaranteed),
@@ -162,19 +162,18 @@ TEST(Victims, AreNeverProtectedAndEachIsNeeded) {
                                    {},
                                    *rc::gen::inRange(0, 3)});
       pod.protection = *rc::gen::element(Protection::kNone, Protection::kNone, Protection::kStatic);
-      if (pod.protection == Protection::kNone) evictable += pod.memory->unreclaimable;
+      if (pod.protection == Protection::kNone) evictable += pod.usage->held;
     }
-    const Bytes deficit = mebibytes(1000) + 1_MiB;
+    const Quantity deficit = mebibytes(1000) + 1_MiB;
     const Decision decision =
         decide(scene.snapshot, short_by(deficit), *rc::gen::element(Ranking::kQos, Ranking::kKubelet));
     RC_ASSERT(decision.victims.empty() == (evictable < deficit));
-    Bytes freed;
-    for (const Candidate& victim : decision.victims)
-      freed += scene.snapshot.pods[victim.index].memory->unreclaimable;
+    Quantity freed;
+    for (const Candidate& victim : decision.victims) freed += scene.snapshot.pods[victim.index].usage->held;
     for (const Candidate& victim : decision.victims) {
       const PodReading& pod = scene.snapshot.pods[victim.index];
       RC_ASSERT(pod.protection == Protection::kNone);
-      RC_ASSERT(freed >= deficit && freed - pod.memory->unreclaimable < deficit);
+      RC_ASSERT(freed >= deficit && freed - pod.usage->held < deficit);
     }
   }));
 }

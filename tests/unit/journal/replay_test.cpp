@@ -17,16 +17,16 @@ Settings with_line(Bytes line) { return {.eviction_hard = {{"memory.available", 
 
 // Decides as the guard does, and gives the first entry that the daemon would store.
 v1::JournalEntry recorded(Scene& scene, const Settings& settings, Bytes available) {
-  const MemoryReading reading{.capacity = 4_GiB, .available = available, .kubelet_available = available};
+  const Reading reading{.capacity = 4_GiB, .available = available, .kubelet_available = available};
   scene.snapshot.signals = {reading};
   eviction::LineState state;
-  const auto shortage =
-      assess(reading, lines_for(line_settings_of(settings, {}), 4_GiB), scene.snapshot.time, state);
+  const auto shortage = assess(reading, lines_for(line_settings_of(settings, Signal::kMemory, {}), 4_GiB),
+                               scene.snapshot.time, state);
   const eviction::Decision decision = decide(scene.snapshot, shortage.value(), settings.ranking);
   v1::JournalEntry entry;
   if (!decision.victims.empty()) entry.set_pod("ns/" + scene.names(decision.victims).front());
-  *entry.mutable_inputs() =
-      to_inputs(scene.snapshot, decision, settings, {}, std::vector{900_MiB, 500_MiB, 400_MiB, available});
+  *entry.mutable_inputs() = to_inputs(scene.snapshot, decision, settings, {},
+                                      std::vector<Quantity>{900_MiB, 500_MiB, 400_MiB, available});
   return entry;
 }
 
@@ -70,7 +70,7 @@ TEST(Replay, WithUnchangedSettingsReproducesEveryDecision) {
       if (i % 3 == 0) pod.allowance.limit = mebibytes(500);
       if (i % 5 == 0) pod.protection = Protection::kStatic;
       if (i % 7 == 0) pod.evicted_at = scene.snapshot.time - std::chrono::seconds(*rc::gen::inRange(0, 60));
-      if (i % 11 == 0) pod.memory.reset();
+      if (i % 11 == 0) pod.usage.reset();
     }
     scene.snapshot.outside_growth_per_second = mebibytes(30);
     Settings settings = with_line(1_GiB);

@@ -21,7 +21,7 @@ users: [{name: u, user: )" + user + "}]"));
 
   Bytes kubelet_line(const std::string& settings, KubeletSources sources = {}) const {
     sources.file = scratch_.write("kubelet.yaml", kKind + settings);
-    return load_kubelet_config(sources).value().memory_line.of(10_GiB);
+    return as_bytes(load_kubelet_config(sources).value().line_for(Signal::kMemory).of(10_GiB));
   }
 
   void add_process(const std::string& pid, const std::string& uid, const std::string& cgroup) const {

@@ -87,9 +87,11 @@ TEST(Pods, AutoscalersOptOutsAreRead) {
 
 TEST(Patches, OtherTaintsAreKeptAndAnEvictionIsNeverForced) {
   const json node = R"({"metadata": {"resourceVersion": "7"}, "spec": {"taints": [{"key": "theirs"}]}})"_json;
-  const json tainted = json::parse(taint_patch(node, "NoSchedule"));
-  EXPECT_EQ(parse_node(tainted).marks.taint_effect, "NoSchedule");
-  EXPECT_EQ(json::parse(taint_patch(tainted, "")), node);
+  PressureMarks marks;
+  marks[Pressure::kDisk].taint_effect = "NoSchedule";
+  const json tainted = json::parse(taint_patch(node, marks));
+  EXPECT_EQ(parse_node(tainted).marks, marks);
+  EXPECT_EQ(json::parse(taint_patch(tainted, {})), node);
   EXPECT_EQ(json::parse(eviction_object(pod_with({}), 0s))["deleteOptions"],
             R"({"gracePeriodSeconds": 1, "preconditions": {"uid": "uid"}})"_json);
 }

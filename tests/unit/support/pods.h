@@ -27,9 +27,9 @@ class Scene {
   struct Row {
     std::string name;
     Qos qos = Qos::kBestEffort;
-    Bytes used;
-    Bytes request;
-    Bytes growth;
+    Quantity used;
+    Quantity request;
+    Quantity growth;
     std::int32_t priority = 0;
   };
 
@@ -44,8 +44,7 @@ class Scene {
     return snapshot.pods.emplace_back(PodReading{
         .pod = &pod,
         .allowance = {.request = row.request},
-        .memory =
-            PodMemory{.unreclaimable = row.used, .working_set = row.used, .growth_per_second = row.growth}});
+        .usage = PodUsage{.held = row.used, .kubelet_use = row.used, .growth_per_second = row.growth}});
   }
 
   template <class Candidates>
