@@ -28,6 +28,8 @@ struct Sample {
   double throttled = 0;
   // The highest working set.
   std::optional<Bytes> memory_peak;
+  // The container started in the last five minutes. Such peaks are kept until later starts replace them.
+  bool starting = false;
 };
 
 // A replica needed more memory than its limit: it was killed, or rescued.
@@ -54,7 +56,7 @@ struct Advice {
   // Limits that leave room for the peaks on record. Each is present with its range.
   std::optional<Millicores> cpu_limit;
   std::optional<Bytes> memory_limit;
-  // How much history there is. Gaps do not count, and neither do further replicas.
+  // How much history there is. Days without a sample do not count.
   double days = 0;
 
   bool operator==(const Advice&) const = default;
@@ -78,6 +80,13 @@ inline constexpr double kProbationDays = 8;
 // owner wrote.
 Advice respecting(const Resources& owners, Advice advice, double probation_days = kProbationDays);
 
+enum class Pace {
+  // For the next minutes: for pods that are resized in place as the advice moves.
+  kFollowing,
+  // For the next days: for manifests, and for pods that keep the size that they start with.
+  kSteady,
+};
+
 class Model;
 
 // Its size is bounded: about 1 KiB for the default method. It reads no clock.
@@ -93,8 +102,8 @@ class Estimator {
   void add(const Shortage& shortage);
 
   // As of the newest sample.
-  Advice advice() const { return advice(default_floors(method_)); }
-  Advice advice(const Floors& floors) const;
+  Advice advice(Pace pace = Pace::kFollowing) const { return advice(default_floors(method_), pace); }
+  Advice advice(const Floors& floors, Pace pace = Pace::kFollowing) const;
   Method method() const { return method_; }
 
   // Bytes that begin with a format version.
@@ -102,7 +111,19 @@ class Estimator {
   static Result<Estimator> parse(std::string_view bytes);
 
  private:
+  // In seconds since 1970.
+  struct Coverage {
+    std::int64_t first = 0;
+    std::int64_t last = 0;
+    // Bit N is set if there was a sample N days before the day of `last`.
+    std::uint64_t days_seen = 0;
+
+    void add(std::int64_t time);
+    double days() const;
+  };
+
   Method method_;
+  Coverage coverage_;
   std::unique_ptr<Model> model_;
 };
 
