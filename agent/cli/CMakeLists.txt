@@ -1,5 +1,8 @@
 add_library(cli STATIC connection.cpp inquiry.cpp render.cpp render_journal.cpp resize_options.cpp table.cpp)
 target_link_libraries(cli PUBLIC api model PRIVATE journal kube)
 
+add_library(cli_advice STATIC recommend.cpp usage_file.cpp)
+target_link_libraries(cli_advice PUBLIC cli recommend PRIVATE absl::strings absl::time ZLIB::ZLIB)
+
 add_executable(plimsoll main.cpp)
-target_link_libraries(plimsoll PRIVATE cli CLI11::CLI11)
+target_link_libraries(plimsoll PRIVATE cli cli_advice CLI11::CLI11)

@@ -7,6 +7,7 @@
 #include "agent/api/socket.h"
 #include "agent/cli/connection.h"
 #include "agent/cli/inquiry.h"
+#include "agent/cli/recommend.h"
 #include "agent/cli/render.h"
 #include "agent/cli/render_journal.h"
 #include "agent/cli/resize_options.h"
@@ -117,6 +118,27 @@ void add_resize_options(CLI::App& command, ResizeOptions& options) {
                    "Go ahead where the container's resizePolicy restarts it.");
 }
 
+void add_recommend(CLI::App& app, ExitCode& exit_code) {
+  const auto options = std::make_shared<RecommendOptions>();
+  CLI::App* command =
+      app.add_subcommand("recommend", "What an estimator would have advised for a usage history.");
+  command->footer(
+      "Examples:\n  plimsoll recommend usage.csv\n  plimsoll recommend --estimator vpa - < usage.csv.gz\n"
+      "  plimsoll recommend --steady --min-cpu 25m --min-memory 250Mi usage.csv | tail -1");
+  command->add_option("file", options->file, "CSV of timestamp,cpu_cores,memory_bytes; - is standard input.")
+      ->type_name("FILE")
+      ->required();
+  command->add_option("--estimator", options->estimator, "default, vpa or p95.")->type_name("NAME");
+  command->add_option("--min-cpu", options->min_cpu, "The least CPU to advise.")->type_name("QUANTITY");
+  command->add_option("--min-memory", options->min_memory, "The least memory to advise.")
+      ->type_name("QUANTITY");
+  command->add_flag("--steady", options->steady, "Advise a size to keep for days, as for a manifest.");
+  command->callback([&exit_code, options] {
+    const Status status = print_targets(*options, stdout);
+    if (!status.ok()) exit_code = fail(status, absl::IsInvalidArgument(status) ? kUsage : kFailed);
+  });
+}
+
 int run(int argc, const char* const* argv) {
   Options options;
   ExitCode exit_code = kOk;
@@ -187,6 +209,7 @@ int run(int argc, const char* const* argv) {
               [&] { return show(Connection(options.socket).set_paused(true), options, render_mode); });
   add_command("resume", "End a pause.", "  plimsoll resume",
               [&] { return show(Connection(options.socket).set_paused(false), options, render_mode); });
+  add_recommend(app, exit_code);
   app.footer(
       "Examples:\n  plimsoll status\n  plimsoll rank\n  plimsoll resize shop/web-0 --limits memory=512Mi\n\n"
       "Exit codes: 0 done, 1 refused or failed, 2 bad usage, 3 a resize is still pending.");

@@ -9,8 +9,8 @@ namespace plimsoll::cli {
 namespace {
 
 template <class AmountType>
-Status override_floor(const char* flag, const std::string& text, Result<AmountType> (*parse)(std::string_view),
-                      AmountType& floor) {
+Status override_floor(const char* flag, const std::string& text,
+                      Result<AmountType> (*parse)(std::string_view), AmountType& floor) {
   if (text.empty()) return {};
   const Result<AmountType> given = parse(text);
   if (!given.ok()) return within(flag, given.status());

@@ -34,7 +34,8 @@ void split(std::string_view line, char separator, Cells& cells) {
     if (end < line.size() && line[end] == '"') quoted = !quoted;
     if (end < line.size() && (quoted || line[end] != separator)) continue;
     absl::string_view cell = absl::StripAsciiWhitespace({line.data() + start, end - start});
-    if (absl::ConsumePrefix(&cell, "\"") && absl::ConsumeSuffix(&cell, "\"")) cell = absl::StripAsciiWhitespace(cell);
+    if (absl::ConsumePrefix(&cell, "\"") && absl::ConsumeSuffix(&cell, "\""))
+      cell = absl::StripAsciiWhitespace(cell);
     cells.emplace_back(cell.data(), cell.size());
     start = end + 1;
   }
@@ -79,7 +80,8 @@ Result<std::optional<double>> cores_in(const std::string& text) {
 
 Result<std::optional<Bytes>> bytes_in(const std::string& text) {
   if (is_missing(text)) return std::optional<Bytes>();
-  const bool may_be_thousands = text.size() > 4 && text.size() < 8 && text.find_first_of(",.") == text.size() - 4;
+  const bool may_be_thousands =
+      text.size() > 4 && text.size() < 8 && text.find_first_of(",.") == text.size() - 4;
   if (const auto number = number_in(text); number && *number >= 0) {
     if (!may_be_thousands || *number == 0) return std::optional(Bytes{1} * std::ceil(*number));
   } else if (const auto bytes = parse_bytes(text); bytes.ok()) {

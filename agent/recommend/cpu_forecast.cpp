@@ -36,7 +36,8 @@ constexpr double bell(double distance) { return 1 / (1 + distance * distance); }
 constexpr auto kAlike = tabulate<kLevels>([](double steps) { return bell(steps / 3) * bell(steps / 3); });
 constexpr auto kRoughlyAlike = tabulate<kLevels>([](double steps) { return bell(steps / 7); });
 // By age in slots.
-constexpr auto kFreshness = tabulate<kCpuSlots>([](double age) { return 1 + 5 / (1 + age / kSlotsInAnHour); });
+constexpr auto kFreshness =
+    tabulate<kCpuSlots>([](double age) { return 1 + 5 / (1 + age / kSlotsInAnHour); });
 
 // The chance of each level.
 using Odds = std::array<double, kLevels>;
@@ -74,8 +75,9 @@ double add_like_moments(std::span<const CpuLevel> past, double share, Odds& odds
 
 CpuLevel cpu_level(double millicores) {
   constexpr double kRoundingError = 1e-6;
-  const auto* step = std::lower_bound(kMillicores.begin() + 1, kMillicores.end() - 1, millicores - kRoundingError,
-                                      [](std::int64_t rung, double value) { return static_cast<double>(rung) < value; });
+  const auto* step =
+      std::lower_bound(kMillicores.begin() + 1, kMillicores.end() - 1, millicores - kRoundingError,
+                       [](std::int64_t rung, double value) { return static_cast<double>(rung) < value; });
   return static_cast<CpuLevel>(step - kMillicores.begin());
 }
 
@@ -90,7 +92,8 @@ CpuLevel cheapest_request(std::span<const CpuLevel> past, CpuLevel held, double 
   double overrun = 0;
   const double price = 1 / dear;
   for (CpuLevel level = kLevels - 1; level > 0; --level) {
-    const double cost = cpu_at(level).real() * price + overrun * kOverrunPrice + (level == held ? 0 : kChangePrice);
+    const double cost =
+        cpu_at(level).real() * price + overrun * kOverrunPrice + (level == held ? 0 : kChangePrice);
     if (cost < least) least = cost, best = level;
     overrun += odds[level];
     // Where use never falls, going under it must not look like a saving.

@@ -92,7 +92,8 @@ class Model;
 // Its size is bounded: about 1 KiB for the default method. It reads no clock.
 class Estimator {
  public:
-  explicit Estimator(Method method = Method::kDefault);
+  Estimator() : Estimator(Method::kDefault) {}
+  explicit Estimator(Method method);
   Estimator(const Estimator& other);
   Estimator(Estimator&& other) noexcept;
   Estimator& operator=(Estimator other) noexcept;

@@ -57,7 +57,8 @@ class ForecastModel final : public PlainModel<ForecastModel, ForecastState> {
     const std::int64_t time = unix_seconds(sample.time);
     advance_to(time);
     if (sample.cpu_cores) {
-      // What throttling held back is unknown. Taking it for at most three times the use finds it in a few steps.
+      // What throttling held back is unknown. Taking it for at most three times the use finds it in a few
+      // steps.
       const CpuLevel demand = cpu_level(*sample.cpu_cores * 1000 / (1 - std::min(sample.throttled, 0.75)));
       state_.cpu.add(time, demand);
       state_.cpu_by_hour.add(time, demand);
@@ -134,7 +135,8 @@ class ForecastModel final : public PlainModel<ForecastModel, ForecastState> {
     if (state_.slot_is_open && state_.held_cpu != 0) return std::max(state_.held_cpu, latest);
     const auto past = state_.cpu.filled();
     if (past.count == 0) return 0;
-    // The idle share is 1 - use / request, so this is the request that would add 1 to it at the present slope.
+    // The idle share is 1 - use / request, so this is the request that would add 1 to it at the present
+    // slope.
     const double dear = state_.mean_use > 0 ? state_.mean_request * state_.mean_request / state_.mean_use
                                             : cpu_at(past.levels[0]).real();
     return cheapest_request(past.all(), state_.held_cpu, dear);
@@ -158,7 +160,7 @@ class ForecastModel final : public PlainModel<ForecastModel, ForecastState> {
 
     // Until a day has been seen, the spread says little.
     const double novelty = 0.15 * std::max(1 - static_cast<double>(hours.count) / 24, 0.0);
-    const Bytes need = std::max(memory_at(expected) * (1.02 + novelty) + spread * 0.7, proven_memory());
+    const Bytes need = std::max(memory_at(expected) * (1.02 + novelty) + spread * 0.75, proven_memory());
     const Bytes held = state_.held_memory;
     return need <= held && held <= need * 1.03 + 1_MiB ? held : (need * 1.01).rounded_up(1_MiB);
   }

@@ -64,7 +64,9 @@ bool take(std::string_view& bytes, Plain& value) {
 template <class Self, class State>
 class PlainModel : public Model {
  public:
-  std::unique_ptr<Model> copy() const final { return std::make_unique<Self>(static_cast<const Self&>(*this)); }
+  std::unique_ptr<Model> copy() const final {
+    return std::make_unique<Self>(static_cast<const Self&>(*this));
+  }
   void save(std::string& bytes) const final { put(bytes, state_); }
   bool load(std::string_view bytes) final { return take(bytes, state_) && bytes.empty(); }
 

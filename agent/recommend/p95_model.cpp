@@ -52,7 +52,8 @@ class Distribution {
   double percentile(double share) const {
     const double rank = std::ceil(share * static_cast<double>(total_));
     auto bucket = buckets_.end() - 1;
-    for (auto below = total_ - bucket->count; bucket != buckets_.begin() && static_cast<double>(below) >= rank;)
+    for (auto below = total_ - bucket->count;
+         bucket != buckets_.begin() && static_cast<double>(below) >= rank;)
       below -= (--bucket)->count;
     return bucket->highest;
   }
@@ -78,7 +79,9 @@ class P95Model final : public Model {
     cpu_.save(bytes);
     memory_.save(bytes);
   }
-  bool load(std::string_view bytes) override { return cpu_.load(bytes) && memory_.load(bytes) && bytes.empty(); }
+  bool load(std::string_view bytes) override {
+    return cpu_.load(bytes) && memory_.load(bytes) && bytes.empty();
+  }
 
  private:
   Distribution cpu_;

@@ -88,7 +88,8 @@ class VpaModel final : public PlainModel<VpaModel, VpaState> {
   void add(const Sample& sample) override {
     const std::int64_t time = unix_seconds(sample.time);
     if (sample.cpu_cores) {
-      state_.cpu.add(amount_of<Millicores>(*sample.cpu_cores * 1000).real() / 1000 / kFirstCpuBucket, 0.1, time);
+      const double cores = std::round(*sample.cpu_cores * 1000) / 1000;
+      state_.cpu.add(cores / kFirstCpuBucket, 0.1, time);
       ++state_.cpu_samples;
     }
     if (sample.memory_peak) add_peak(time, *sample.memory_peak);
