@@ -52,7 +52,7 @@ endfunction()
 add_subdirectory(cgroups)
 add_subdirectory(cri)
 add_subdirectory(ebpf)
-foreach(folder model threads eviction resize recommend kube api settings journal daemon cli)
+foreach(folder model threads eviction resize recommend kube api settings serving journal daemon aggregator cli)
   add_subdirectory(agent/${folder})
 endforeach()
 

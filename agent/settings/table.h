@@ -56,6 +56,8 @@ struct Program {
   const char* name;
   const char* description;
   const char* examples;
+  // Flags that ask for one act in place of a run, and so are no keys of the file.
+  Declarations errands;
 };
 
 struct CommandLine {

@@ -1,4 +1,4 @@
-"""A test is marked `cluster`, `runtime` or both, and gets a clean `node` of each kind."""
+"""A test is marked `cluster`, `runtime` or both, and gets a clean `node` of each kind, or needs no node."""
 
 import secrets
 from contextlib import ExitStack
@@ -6,7 +6,7 @@ from contextlib import ExitStack
 import pytest
 from _pytest.runner import runtestprotocol
 
-from lab import ClusterNode, Daemon, cluster_node, runtime_node
+from lab import Aggregator, ClusterNode, Daemon, cluster_node, runtime_node
 from lab.host import announce
 from support.memory import KUBELET_SETTINGS
 
@@ -61,7 +61,10 @@ def pytest_generate_tests(metafunc):
 @pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(items):
     """Boots each kind of guest once, and only one at a time."""
-    items.sort(key=lambda item: (KINDS.index(item.callspec.params["booted"]), item.location[:2]))
+    def guest(item):
+        return KINDS.index(item.callspec.params["booted"]) if "booted" in item.fixturenames else -1
+
+    items.sort(key=lambda item: (guest(item), item.location[:2]))
 
 
 @pytest.hookimpl(hookwrapper=True)
@@ -69,6 +72,8 @@ def pytest_runtest_makereport(item, call):
     report = (yield).get_result()
     if report.failed and "booted" in item.funcargs and call.when != "teardown":
         report.sections.extend(item.funcargs["booted"].logs().items())
+    if report.failed and "aggregator" in item.funcargs and call.when != "teardown":
+        report.sections.append(("plimsoll-aggregator", item.funcargs["aggregator"].log()[-20_000:]))
 
 
 def pytest_runtest_protocol(item, nextitem):
@@ -110,6 +115,13 @@ def daemon(node):
     """Installed but not started: the test chooses the flags."""
     yield LAB.daemon
     LAB.daemon.reset()
+
+
+@pytest.fixture
+def aggregator():
+    """Not started: the test chooses the flags."""
+    with Aggregator() as unstarted:
+        yield unstarted
 
 
 @pytest.fixture

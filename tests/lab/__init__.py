@@ -38,6 +38,9 @@ Scarcity
 The product
     Daemon (daemon.py) installs the build in the guest: start, kill, start_again, stop, reset;
     cli, status, rank, decisions, resize, wait_tracked, wait_brake, metric.
+    Aggregator (aggregator.py) runs on the host: start, kill, stop; cli, events, page, metric, and
+    reach_from(node), which gives the flags that lead a guest's daemon to it.
+    SimulatedDaemon (simulated.py) speaks a daemon's side of the protocol.
 
 Keeping a lab up
     cd tests && python3 -m lab up cluster &      # also: ssh KIND, kubectl ..., down KIND
@@ -49,17 +52,19 @@ Keeping a lab up
 
 from . import load
 from .access import Credentials
+from .aggregator import Aggregator
 from .cluster import ClusterNode
 from .daemon import Daemon
 from .lifecycle import cluster_node, runtime_node
 from .node import Node
 from .pods import Cgroup, Container, Pod
 from .runtime import RuntimeNode
+from .simulated import SimulatedDaemon
 from .specs import MIB, Json, container, controller, pod, pod_of, to_bytes, to_millicores
 from .waiting import holds_for, wait_for
 
 __all__ = [
-    "MIB", "Cgroup", "ClusterNode", "Container", "Credentials", "Daemon", "Json", "Node", "Pod",
-    "RuntimeNode", "cluster_node", "container", "controller", "holds_for", "load", "pod", "pod_of",
-    "runtime_node", "to_bytes", "to_millicores", "wait_for",
+    "MIB", "Aggregator", "Cgroup", "ClusterNode", "Container", "Credentials", "Daemon", "Json", "Node",
+    "Pod", "RuntimeNode", "SimulatedDaemon", "cluster_node", "container", "controller", "holds_for",
+    "load", "pod", "pod_of", "runtime_node", "to_bytes", "to_millicores", "wait_for",
 ]

@@ -1,31 +1,20 @@
 """A CRI client that takes and returns dictionaries, shaped by cri.proto."""
 
-import functools
-import tempfile
 from pathlib import Path
 from typing import Any
 
 import grpc
-from google.protobuf import descriptor_pb2, descriptor_pool, json_format, message_factory
+from google.protobuf import json_format
 
-from . import host
 from .paths import LAB
+from .protocol import compile_protocol
 from .specs import Json
-
-
-@functools.cache
-def _protocol() -> tuple[Any, Any]:
-    with tempfile.NamedTemporaryFile() as compiled:
-        host.run("protoc", f"--proto_path={LAB}", f"--descriptor_set_out={compiled.name}", "cri.proto")
-        files = descriptor_pb2.FileDescriptorSet.FromString(compiled.read())
-    pool: Any = descriptor_pool.DescriptorPool()
-    pool.Add(files.file[0])
-    return pool.FindServiceByName("runtime.v1.RuntimeService"), message_factory.MessageFactory(pool)
 
 
 class Cri:
     def __init__(self, socket: Path) -> None:
-        self._service, self._messages = _protocol()
+        self._messages = compile_protocol(LAB, "cri.proto")
+        self._service = self._messages.pool.FindServiceByName("runtime.v1.RuntimeService")
         self._channel = grpc.insecure_channel(f"unix://{socket}", [("grpc.default_authority", "localhost")])
 
     def call(self, name: str, **request: Any) -> Json:

@@ -1,10 +1,9 @@
 """plimsolld as a transient systemd unit in the guest, and its command-line client."""
 
-import http.client
 import json
 import shlex
-from contextlib import closing
 
+from . import web
 from .access import Credentials, grant
 from .cluster import ClusterNode
 from .node import DAEMON_LOG, NODE_NAME, Node
@@ -129,20 +128,10 @@ class Daemon:
         return wait_for(f"the brake of {pod.name} to be {state}", in_state)
 
     def http_get(self, path: str) -> tuple[int, str]:
-        port = self._node.facts["metrics_port"]
-        with closing(http.client.HTTPConnection("127.0.0.1", port, timeout=30)) as connection:
-            connection.request("GET", path)
-            reply = connection.getresponse()
-            return reply.status, reply.read().decode()
+        return web.get(self._node.facts["metrics_port"], path)
 
     def metric(self, name: str, **labels: str) -> float:
-        """The sum of a metric's series that have these labels."""
-        total = 0.0
-        for line in self.http_get("/metrics")[1].splitlines():
-            series, _, value = line.rpartition(" ")
-            if series.split("{")[0] == name and all(f'{k}="{v}"' in series for k, v in labels.items()):
-                total += float(value)
-        return total
+        return web.metric(self._node.facts["metrics_port"], name, **labels)
 
     def _live_pods(self) -> int:
         running = (each for each in self._node.cri.containers() if each["state"] == "CONTAINER_RUNNING")

@@ -18,12 +18,15 @@ struct Proof {
 
 enum class Privilege { kRead, kPause };
 
+// A daemon's certificate is named as kubelet's is.
+inline constexpr std::string_view kNodePrefix = "system:node:";
+
 // Decides who a caller is. It may ask the API server, and remembers its answers for a while. A failure is
 // Unauthenticated, PermissionDenied or Unavailable. Safe to share between threads.
 class Gate {
  public:
   // `api` is null with no cluster.
-  Gate(const Settings& settings, std::string operator_token, kube::Http* api);
+  Gate(const Settings& settings, const std::string& operator_token, kube::Http* api);
   ~Gate();
 
   // The one node that a daemon may speak for.

@@ -32,6 +32,7 @@ class History {
   // These answer from memory. A visitor sees keys in order, and must not call back into the history.
   using Visitor = std::function<void(const Key&, const Profile&)>;
   void visit(const Visitor& each) const;
+  std::size_t key_count() const;
   std::optional<Profile> profile(const Key& key) const;
   // By container.
   std::map<std::string, Profile> profiles(const std::string& namespace_name,

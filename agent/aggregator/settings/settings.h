@@ -39,4 +39,7 @@ struct Settings {
 
 const settings::Table<Settings>& settings_table();
 
+// The name of a host, a node or an object, or an IP address.
+Result<std::string> host_name(std::string_view text);
+
 }  // namespace plimsoll::aggregator

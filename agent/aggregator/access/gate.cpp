@@ -1,0 +1,144 @@
+#include "agent/aggregator/access/gate.h"
+
+#include <absl/strings/escaping.h>
+#include <absl/strings/match.h>
+#include <openssl/sha.h>
+
+#include <array>
+#include <map>
+#include <nlohmann/json.hpp>
+
+#include "agent/model/text.h"
+#include "agent/threads/worker.h"
+
+namespace plimsoll::aggregator {
+namespace {
+
+using nlohmann::json;
+using Digest = std::array<unsigned char, SHA256_DIGEST_LENGTH>;
+
+// A token for this audience is of no use against the API server.
+constexpr const char* kAudience = "plimsoll";
+constexpr const char* kNodeExtra = "authentication.kubernetes.io/node-name";
+constexpr std::size_t kLongestHeader = 8 << 10;
+constexpr Duration kAnswerHolds = 10s;
+constexpr std::size_t kMostAnswers = 1000;
+
+// Comparing digests tells a stopwatch nothing about the token.
+Digest digest_of(const std::string& token) {
+  Digest digest{};
+  SHA256(reinterpret_cast<const unsigned char*>(token.data()), token.size(), digest.data());
+  return digest;
+}
+
+Result<std::string> token_in(const std::string& header) {
+  std::string token;
+  if (absl::StartsWithIgnoreCase(header, "Bearer ")) token = header.substr(7);
+  if (absl::StartsWithIgnoreCase(header, "Basic ") && absl::Base64Unescape(header.substr(6), &token))
+    token.erase(0, token.find(':') + 1);
+  absl::StripAsciiWhitespace(&token);
+  if (token.empty()) return absl::UnauthenticatedError("no token was shown");
+  if (header.size() > kLongestHeader || !std::ranges::all_of(token, absl::ascii_isgraph))
+    return absl::UnauthenticatedError("the token is not valid");
+  return token;
+}
+
+// The review's status.
+Result<json> review(kube::Http& api, const char* path, const json& spec) {
+  const auto body = api.call({.method = "POST", .path = path, .body = json{{"spec", spec}}.dump()});
+  if (!body.ok()) return absl::UnavailableError("cannot check the token: " + message_of(body.status()));
+  json reply = json::parse(*body, nullptr, /*allow_exceptions=*/false);
+  if (!reply.contains("status") || !reply["status"].is_object())
+    return absl::UnavailableError("cannot check the token: the API server's review has no status");
+  return std::move(reply["status"]);
+}
+
+json field(const json& object, const char* name) { return object.contains(name) ? object[name] : json(); }
+
+// Kubernetes' UserInfo, with a username.
+Result<json> user_of(kube::Http* api, const std::string& token) {
+  if (api == nullptr) return absl::UnauthenticatedError("the token is not valid");
+  ASSIGN_OR_RETURN(const json status, review(*api, "/apis/authentication.k8s.io/v1/tokenreviews",
+                                             {{"token", token}, {"audiences", json::array({kAudience})}}));
+  json user = field(status, "user");
+  if (field(status, "authenticated") != true || field(status, "audiences") != json::array({kAudience}) ||
+      !field(user, "username").is_string()) {
+    return absl::UnauthenticatedError(fmt::format("the token is not valid for the audience {}", kAudience));
+  }
+  return user;
+}
+
+Result<std::string> authorize(kube::Http* api, const std::string& token, Privilege privilege) {
+  ASSIGN_OR_RETURN(const json user, user_of(api, token));
+  const std::string name = user["username"];
+  const char* verb = privilege == Privilege::kRead ? "get" : "update";
+  ASSIGN_OR_RETURN(
+      const json status,
+      review(*api, "/apis/authorization.k8s.io/v1/subjectaccessreviews",
+             {{"user", name},
+              {"uid", field(user, "uid")},
+              {"groups", field(user, "groups")},
+              {"extra", field(user, "extra")},
+              {"resourceAttributes", {{"group", "plimsoll.io"}, {"resource", "fleet"}, {"verb", verb}}}}));
+  if (field(status, "allowed") == true) return name;
+  return absl::PermissionDeniedError(
+      fmt::format("{} may not {} the resource fleet in the API group plimsoll.io", in_quotes(name), verb));
+}
+
+struct Answer {
+  Result<std::string> name;
+  Time until;
+};
+
+}  // namespace
+
+struct Gate::State {
+  std::string daemon_user;
+  Digest operator_token;
+  kube::Http* api;
+  Shared<std::map<std::pair<Digest, Privilege>, Answer>> answers;
+};
+
+Gate::Gate(const Settings& settings, const std::string& operator_token, kube::Http* api)
+    : state_(new State{fmt::format("system:serviceaccount:{}:{}", settings.namespace_name,
+                                   settings.daemon_service_account),
+                       digest_of(operator_token), api}) {}
+
+Gate::~Gate() = default;
+
+Result<std::string> Gate::node_of(const Proof& proof) {
+  if (proof.common_name.starts_with(kNodePrefix) && proof.common_name != kNodePrefix)
+    return proof.common_name.substr(kNodePrefix.size());
+  if (proof.authorization.empty()) {
+    return absl::UnauthenticatedError(
+        fmt::format("a daemon needs a service-account token, or a certificate for {}NAME", kNodePrefix));
+  }
+  ASSIGN_OR_RETURN(const std::string token, token_in(proof.authorization));
+  ASSIGN_OR_RETURN(const json user, user_of(state_->api, token));
+  if (user["username"] != state_->daemon_user) {
+    return absl::PermissionDeniedError(fmt::format("the token is of {}, and daemons run as {}",
+                                                   in_quotes(user["username"].get<std::string>()),
+                                                   state_->daemon_user));
+  }
+  const json nodes = field(field(user, "extra"), kNodeExtra);
+  if (!nodes.is_array() || nodes.size() != 1 || !nodes[0].is_string())
+    return absl::PermissionDeniedError("the token names no node; it must be bound to a pod or to a node");
+  return nodes[0].get<std::string>();
+}
+
+Result<std::string> Gate::admit(const Proof& proof, Privilege privilege) {
+  ASSIGN_OR_RETURN(const std::string token, token_in(proof.authorization));
+  const std::pair question{digest_of(token), privilege};
+  if (question.first == state_->operator_token) return "the holder of the operator's token";
+  Answer answer = state_->answers.read(
+      [&](const auto& answers) { return answers.contains(question) ? answers.at(question) : Answer{}; });
+  if (Clock::now() < answer.until) return answer.name;
+  answer = {authorize(state_->api, token, privilege), Clock::now() + kAnswerHolds};
+  state_->answers.write([&](auto& answers) {
+    if (answers.size() >= kMostAnswers) answers.clear();
+    if (!absl::IsUnavailable(answer.name.status())) answers[question] = answer;
+  });
+  return answer.name;
+}
+
+}  // namespace plimsoll::aggregator

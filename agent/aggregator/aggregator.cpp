@@ -1,0 +1,37 @@
+#include "agent/aggregator/aggregator.h"
+
+#include <spdlog/spdlog.h>
+
+namespace plimsoll::aggregator {
+
+Aggregator::Aggregator(const Settings& given, std::optional<kube::Credentials> credentials, Secrets prepared,
+                       History& opened)
+    : settings(given),
+      secrets(std::move(prepared)),
+      history(opened),
+      api(credentials ? std::make_unique<kube::Http>(std::move(*credentials)) : nullptr) {
+  spdlog::info("plimsoll-aggregator {} on {}; API server {}; {} containers in {}{}", PLIMSOLL_VERSION,
+               settings.listen.text(), api ? api->server() : "none", history.key_count(),
+               settings.state_dir.string(),
+               fleet.dry_run()  ? "; dry run"
+               : fleet.paused() ? "; paused"
+                                : "");
+  Fleet::Hooks hooks;
+  fleet.start(std::move(hooks));
+  if (api && !secrets.own_authority.empty() && !settings.ca_config_map.empty())
+    publisher_.start("authority", [this] { return publish(); });
+}
+
+Aggregator::~Aggregator() {
+  publisher_.stop();
+  fleet.stop();
+}
+
+Duration Aggregator::publish() {
+  const Status status = publish_authority(*api, settings, secrets.own_authority);
+  if (std::exchange(published_, status) != status && !status.ok())
+    spdlog::error("ca-config-map: cannot publish the authority: {}", message_of(status));
+  return status.ok() ? 1min : 5s;
+}
+
+}  // namespace plimsoll::aggregator

@@ -1,0 +1,88 @@
+#include <spdlog/spdlog.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+
+#include "agent/aggregator/serve/metrics.h"
+#include "agent/aggregator/serve/service.h"
+#include "agent/serving/logging.h"
+#include "agent/serving/process.h"
+
+namespace plimsoll::aggregator {
+namespace {
+
+constexpr const char* kName = "plimsoll-aggregator";
+constexpr int kFailed = 1;
+constexpr int kBadSetting = 2;
+
+int fail(const Status& status, int exit_code) {
+  fmt::print(stderr, "{}: {}\n", kName, message_of(status));
+  return exit_code;
+}
+
+int print(const Result<std::string>& text) {
+  if (!text.ok()) return fail(text.status(), kFailed);
+  fmt::print("{}", *text);
+  return 0;
+}
+
+// Each daemon takes a descriptor, and the usual soft limit is 1,024.
+void allow_many_connections() {
+  rlimit files{};
+  ::getrlimit(RLIMIT_NOFILE, &files);
+  files.rlim_cur = files.rlim_max;
+  ::setrlimit(RLIMIT_NOFILE, &files);
+}
+
+Result<std::optional<kube::Credentials>> find_credentials(const Settings& settings) {
+  if (settings.kubeconfig.empty()) return kube::in_cluster_credentials();
+  return kube::load_kubeconfig(settings.kubeconfig);
+}
+
+Status run(const Settings& settings, std::optional<kube::Credentials> credentials) {
+  ::umask(0077);
+  allow_many_connections();
+  const auto lock = take_lock(settings.state_dir / "lock", kName);
+  if (!lock.ok()) return within("state-dir", lock.status());
+  block_stop_signals();
+  start_logging(settings.log_json, settings.log_level);
+
+  ASSIGN_OR_RETURN(Secrets secrets, prepare_secrets(settings));
+  ASSIGN_OR_RETURN(const auto history,
+                   History::open({settings.state_dir / "history.sqlite", settings.retention,
+                                  settings.chart_step, settings.estimator}));
+  Aggregator aggregator(settings, std::move(credentials), std::move(secrets), *history);
+  ASSIGN_OR_RETURN(const auto service, Service::start(aggregator));
+  // Last, so that it is ready only when all the rest listens.
+  ASSIGN_OR_RETURN(const auto metrics, serve_metrics(aggregator));
+  wait_for_stop_signal();
+  return absl::OkStatus();
+}
+
+int start(int argc, const char* const* argv) {
+  const settings::Program program{
+      kName,
+      "Plimsoll's aggregator: keeps the nodes' history, recommends sizes and serves the dashboard.",
+      "  plimsoll-aggregator --state-dir ./state\n"
+      "  plimsoll-aggregator --kubeconfig ~/.kube/config --state-dir ./state --dry-run\n"
+      "  plimsoll-aggregator --state-dir ./state --certify node-1 >node-1.pem",
+      {{"certify", "NODE", "", "Print a certificate and key for that node's daemon, and exit.",
+        [](std::string_view text) { return host_name(text).status(); }}}};
+  const auto line = settings::parse_command_line(program, settings_table().declared(), argc, argv);
+  if (!line.ok()) return fail(line.status(), kBadSetting);
+  if (!line->output.empty()) return print(line->output);
+  const Result<Settings> chosen = settings_table().over_defaults(line->given);
+  if (!chosen.ok()) return fail(chosen.status(), kBadSetting);
+  if (line->given.contains("certify")) return print(certify_node(*chosen, line->given.at("certify")));
+  const auto credentials = find_credentials(*chosen);
+  if (!credentials.ok()) return fail(within("kubeconfig", credentials.status()), kBadSetting);
+  if (const Status secrets = check_given_secrets(*chosen); !secrets.ok()) return fail(secrets, kBadSetting);
+  if (line->check_only) return print("The configuration is valid.\n");
+  const Status status = run(*chosen, *credentials);
+  spdlog::shutdown();
+  return status.ok() ? 0 : fail(status, kFailed);
+}
+
+}  // namespace
+}  // namespace plimsoll::aggregator
+
+int main(int argc, char** argv) { return plimsoll::aggregator::start(argc, argv); }

@@ -1,0 +1,164 @@
+#include "agent/aggregator/serve/service.h"
+
+#include <grpcpp/resource_quota.h>
+#include <grpcpp/security/server_credentials.h>
+#include <grpcpp/server.h>
+#include <grpcpp/server_builder.h>
+
+#include "agent/aggregator/serve/stream.h"
+#include "agent/api/status.h"
+
+namespace plimsoll::aggregator {
+namespace {
+
+using api::to_grpc;
+
+// Each operator's call holds one. Beyond this, calls are refused at once.
+constexpr int kMostThreads = 32;
+constexpr int kLargestMessage = 4 << 20;
+
+class Daemons final : public v1::Fleet::CallbackService {
+ public:
+  explicit Daemons(Aggregator& aggregator) : aggregator_(aggregator) {}
+
+  Stream* Connect(grpc::CallbackServerContext* call) override {
+    return open_stream(aggregator_, checkers_, proof_of(*call));
+  }
+
+ private:
+  Aggregator& aggregator_;
+  Pool checkers_{4, 10'000};
+};
+
+class Operations final : public v1::Operations::Service {
+ public:
+  explicit Operations(Aggregator& aggregator) : aggregator_(aggregator) {}
+
+  grpc::Status GetFleetStatus(grpc::ServerContext* call, const v1::StatusRequest*,
+                              v1::FleetStatus* reply) override {
+    return to_grpc(
+        as_operator(*call, Privilege::kRead, [&](const std::string&) { return describe(*reply); }));
+  }
+
+  grpc::Status SetFleetPaused(grpc::ServerContext* call, const v1::PauseRequest* request,
+                              v1::FleetStatus* reply) override {
+    return to_grpc(as_operator(*call, Privilege::kPause, [&](const std::string& name) {
+      const bool is_change = aggregator_.fleet.paused() != request->paused();
+      const Status stored = aggregator_.fleet.set_paused(request->paused());
+      if (is_change)
+        aggregator_.history.record(request->paused() ? "pause" : "resume", "",
+                                   "Every node, by " + name + ".");
+      if (stored.ok()) return describe(*reply);
+      return absl::InternalError("it holds now, but will not after a restart: " + message_of(stored));
+    }));
+  }
+
+  grpc::Status ReadFleetJournal(grpc::ServerContext* call, const v1::FleetJournalRequest* request,
+                                grpc::ServerWriter<v1::NumberedEntry>* out) override {
+    return to_grpc(as_operator(*call, Privilege::kRead,
+                               [&](const std::string&) { return read_journal(*call, *request, *out); }));
+  }
+
+ private:
+  Status as_operator(const grpc::ServerContext& call, Privilege privilege,
+                     const std::function<Status(const std::string& name)>& serve) {
+    ASSIGN_OR_RETURN(const std::string name, aggregator_.gate.admit(proof_of(call), privilege));
+    return serve(name);
+  }
+
+  Status describe(v1::FleetStatus& status) const {
+    const Fleet& fleet = aggregator_.fleet;
+    status.set_version(PLIMSOLL_VERSION);
+    status.set_mode(fleet.dry_run() ? "dry-run" : fleet.paused() ? "paused" : "active");
+    status.set_nodes(static_cast<int>(aggregator_.history.nodes().size()));
+    status.set_connected_nodes(static_cast<int>(fleet.connected_count()));
+    status.set_containers(static_cast<int>(aggregator_.history.key_count()));
+    const Status health = fleet.health();
+    status.mutable_history()->set_ok(health.ok());
+    status.mutable_history()->set_detail(message_of(health));
+    return absl::OkStatus();
+  }
+
+  Status read_journal(const grpc::ServerContext& call, const v1::FleetJournalRequest& request,
+                      grpc::ServerWriter<v1::NumberedEntry>& out) const {
+    DecisionQuery query{.node = request.node(),
+                        .pod = request.journal().pod(),
+                        .oldest_first = true,
+                        .with_inputs = request.journal().with_inputs()};
+    while (!call.IsCancelled()) {
+      ASSIGN_OR_RETURN(const std::vector<Decision> page, aggregator_.history.decisions(query));
+      if (page.empty() && !request.journal().follow()) return absl::OkStatus();
+      if (page.empty()) std::this_thread::sleep_for(200ms);
+      for (const Decision& decision : page) {
+        v1::NumberedEntry numbered;
+        numbered.set_sequence(decision.id);
+        numbered.set_node(decision.node);
+        *numbered.mutable_entry() = *decision.entry;
+        out.Write(numbered);
+        query.after = decision.id;
+      }
+    }
+    return absl::AbortedError("the aggregator has stopped");
+  }
+
+  Aggregator& aggregator_;
+};
+
+std::shared_ptr<grpc::ServerCredentials> credentials_of(const Secrets& secrets) {
+  namespace tls = grpc::experimental;
+  tls::TlsServerCredentialsOptions options(std::make_shared<tls::FileWatcherCertificateProvider>(
+      secrets.key, secrets.certificate, secrets.client_authority, /*refresh_interval_sec=*/60));
+  options.watch_identity_key_cert_pairs();
+  options.watch_root_certs();
+  options.set_cert_request_type(GRPC_SSL_REQUEST_CLIENT_CERTIFICATE_AND_VERIFY);
+  return tls::TlsServerCredentials(options);
+}
+
+class Server final : public Service {
+ public:
+  explicit Server(Aggregator& aggregator) : daemons_(aggregator), operations_(aggregator) {
+    grpc::ServerBuilder builder;
+    builder.AddListeningPort(aggregator.settings.listen.text(), credentials_of(aggregator.secrets));
+    builder.RegisterService(&daemons_).RegisterService(&operations_);
+    builder.SetResourceQuota(grpc::ResourceQuota().SetMaxThreads(kMostThreads));
+    builder.SetMaxReceiveMessageSize(kLargestMessage);
+    const auto milliseconds = [](Duration duration) { return static_cast<int>(duration / 1ms); };
+    for (const auto& [name, value] : std::initializer_list<std::pair<const char*, int>>{
+             {GRPC_ARG_ALLOW_REUSEPORT, 0},
+             {GRPC_ARG_ENABLE_CHANNELZ, 0},
+             {GRPC_ARG_HTTP2_BDP_PROBE, 0},
+             {GRPC_ARG_MAX_CONCURRENT_STREAMS, 8},
+             {GRPC_ARG_SERVER_HANDSHAKE_TIMEOUT_MS, milliseconds(20s)},
+             {GRPC_ARG_MAX_CONNECTION_IDLE_MS, milliseconds(1min)},
+             {GRPC_ARG_KEEPALIVE_TIME_MS, milliseconds(90s)},
+             {GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0},
+             {GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS, milliseconds(10s)},
+             // So that every caller proves itself again.
+             {GRPC_ARG_MAX_CONNECTION_AGE_MS, milliseconds(12h)},
+             {GRPC_ARG_MAX_CONNECTION_AGE_GRACE_MS, milliseconds(1min)}}) {
+      builder.AddChannelArgument(name, value);
+    }
+    server_ = builder.BuildAndStart();
+  }
+
+  ~Server() override {
+    if (server_) server_->Shutdown(WallClock::now());
+  }
+
+  bool is_listening() const { return server_ != nullptr; }
+
+ private:
+  Daemons daemons_;
+  Operations operations_;
+  std::unique_ptr<grpc::Server> server_;
+};
+
+}  // namespace
+
+Result<std::unique_ptr<Service>> Service::start(Aggregator& aggregator) {
+  auto server = std::make_unique<Server>(aggregator);
+  if (server->is_listening()) return server;
+  return absl::UnavailableError("listen: cannot listen on " + aggregator.settings.listen.text());
+}
+
+}  // namespace plimsoll::aggregator

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "agent/aggregator/aggregator.h"
+
+namespace plimsoll::aggregator {
+
+// The gRPC server for daemons and operators. It serves until it is destroyed.
+class Service {
+ public:
+  static Result<std::unique_ptr<Service>> start(Aggregator& aggregator);
+  virtual ~Service() = default;
+};
+
+}  // namespace plimsoll::aggregator

@@ -1,0 +1,97 @@
+#include "agent/aggregator/settings/settings.h"
+
+#include <absl/strings/ascii.h>
+
+#include "agent/model/quantity.h"
+#include "agent/model/text.h"
+
+namespace plimsoll::aggregator {
+namespace {
+
+using namespace settings;
+
+Result<std::string> name_or_none(Text text) {
+  if (text.empty()) return "";
+  return host_name(text);
+}
+
+Result<std::vector<std::string>> host_names(Text text) {
+  ASSIGN_OR_RETURN(const std::vector<std::string> names, words(text));
+  for (const std::string& name : names) RETURN_IF_ERROR(host_name(name).status());
+  return names;
+}
+
+Result<Address> some_address(Text text) {
+  if (text.empty()) return invalid("expected HOST:PORT, not an empty value");
+  return address(text);
+}
+
+Result<Duration> days(Text text) {
+  ASSIGN_OR_RETURN(const int count, count_up_to(text, 365));
+  return count * 24h;
+}
+
+Result<Duration> whole_seconds(Text text) {
+  ASSIGN_OR_RETURN(const Duration duration, positive_duration(text));
+  if (duration % 1s == 0s) return duration;
+  return invalid("expected whole seconds, not {}", in_quotes(text));
+}
+
+}  // namespace
+
+Result<std::string> host_name(Text text) {
+  const auto is_allowed = [](char c) {
+    return absl::ascii_isalnum(c) || Text("-._:*").find(c) != Text::npos;
+  };
+  if (!text.empty() && text.size() <= 253 && std::ranges::all_of(text, is_allowed)) return std::string(text);
+  return invalid("expected a name of letters, digits, dots and dashes, not {}", in_quotes(text));
+}
+
+const Table<Settings>& settings_table() {
+  static const Table<Settings> table = {
+      {"kubeconfig", "FILE", "",
+       "Credentials for the API server. Unset: the pod's service account, then none.",
+       into(&Settings::kubeconfig, any_text)},
+      {"namespace", "NAME", "plimsoll", "Where the aggregator and the daemons run.",
+       into(&Settings::namespace_name, host_name)},
+      {"state-dir", "DIR", "/var/lib/plimsoll-aggregator", "Holds the history, and self-made certificates.",
+       into(&Settings::state_dir, some_text)},
+      {"dry-run", "SWITCH", "false", "Record and advise, but change no workload, and pause every daemon.",
+       into(&Settings::dry_run, boolean)},
+      {"listen", "HOST:PORT", ":9743", "Where daemons and the CLI connect, with TLS.",
+       into(&Settings::listen, some_address)},
+      {"tls-names", "LIST", "", "More DNS names and IP addresses for the self-made certificate.",
+       into(&Settings::tls_names, host_names)},
+      {"tls-certificate", "FILE", "", "The server's certificate, reread each minute. Unset: a self-made one.",
+       into(&Settings::tls_certificate, any_text)},
+      {"tls-key", "FILE", "", "The key of tls-certificate.", into(&Settings::tls_key, any_text)},
+      {"client-ca", "FILE", "", "The authority of daemons' certificates. Unset: the self-made one.",
+       into(&Settings::client_ca, any_text)},
+      {"ca-config-map", "NAME", "plimsoll-ca",
+       "The ConfigMap in which the self-made authority is published. Empty for none.",
+       into(&Settings::ca_config_map, name_or_none)},
+      {"daemon-service-account", "NAME", "plimsolld", "The only account whose tokens prove a node.",
+       into(&Settings::daemon_service_account, host_name)},
+      {"operator-token-file", "FILE", "",
+       "A token that opens the dashboard and the CLI. Unset: a random one, kept in state-dir.",
+       into(&Settings::operator_token_file, any_text)},
+      {"retention-days", "COUNT", "14", "How long charts, decisions and idle workloads are kept.",
+       into(&Settings::retention, days)},
+      {"chart-step", "DURATION", "15m", "The time that one point of a chart covers.",
+       into(&Settings::chart_step, whole_seconds)},
+      {"estimator", "NAME", "default", "default, vpa or p95. A change rebuilds the advice from the charts.",
+       into(&Settings::estimator, recommend::parse_method)},
+      {"dashboard-address", "HOST:PORT", "127.0.0.1:9745",
+       "Serves the dashboard, without TLS. Empty switches it off.",
+       into(&Settings::dashboard_address, address)},
+      {"metrics-address", "HOST:PORT", "127.0.0.1:9744",
+       "Serves /metrics, /healthz and /readyz. Empty switches them off.",
+       into(&Settings::metrics_address, address)},
+      {"log-format", "FORMAT", "text", "text or json, on standard error.",
+       into(&Settings::log_json, log_format)},
+      {"log-level", "LEVEL", "info", "debug, info, warning or error.", into(&Settings::log_level, log_level)},
+  };
+  return table;
+}
+
+}  // namespace plimsoll::aggregator
