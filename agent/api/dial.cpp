@@ -30,6 +30,7 @@ Result<std::shared_ptr<grpc::Channel>> dial(const AggregatorAccess& access) {
   ASSIGN_OR_RETURN(tls.pem_cert_chain, read_pem(access.certificate, {"CERTIFICATE", "PRIVATE KEY"}));
   tls.pem_private_key = tls.pem_cert_chain;
   grpc::ChannelArguments arguments;
+  arguments.SetMaxReceiveMessageSize(-1);
   arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
   arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
   arguments.SetInt(GRPC_ARG_SERVICE_CONFIG_DISABLE_RESOLUTION, 1);
@@ -52,7 +53,8 @@ Result<std::string> read_token(const std::filesystem::path& file) {
   ASSIGN_OR_RETURN(const std::string text, cgroups::read_file(file, 7 << 10));
   std::string token(absl::StripAsciiWhitespace(absl::StripPrefix(text, "\xEF\xBB\xBF")));
   if (token.size() >= kShortest && std::ranges::all_of(token, absl::ascii_isgraph)) return token;
-  return invalid("{}: expected a token of at least {} ASCII characters, with no blanks", file.string(), kShortest);
+  return invalid("{}: expected a token of at least {} ASCII characters, with no blanks", file.string(),
+                 kShortest);
 }
 
 }  // namespace plimsoll::api

@@ -8,13 +8,12 @@
 namespace plimsoll::cli {
 namespace {
 
-Result<std::vector<v1::JournalEntry>> entries_with_inputs(const Connection& daemon, const std::string& pod) {
+Result<std::vector<v1::JournalEntry>> entries_with_inputs(const JournalReader& read, const std::string& pod) {
   v1::JournalRequest request;
   request.set_pod(pod);
   request.set_with_inputs(true);
   std::vector<v1::JournalEntry> entries;
-  RETURN_IF_ERROR(
-      daemon.read_journal(request, [&entries](const v1::JournalEntry& entry) { entries.push_back(entry); }));
+  RETURN_IF_ERROR(read(request, [&entries](const v1::JournalEntry& entry) { entries.push_back(entry); }));
   return entries;
 }
 
@@ -26,12 +25,10 @@ void add_failure(v1::Checkup& checkup, const char* name, const Status& problem, 
   check.set_remedy(remedy);
 }
 
-}  // namespace
-
-Result<v1::Explanation> explain(const Connection& daemon, const std::string& pod) {
+Result<v1::Explanation> from_journal(const JournalReader& read, const std::string& pod) {
   v1::Explanation explanation;
   explanation.set_pod(printable(pod));
-  ASSIGN_OR_RETURN(std::vector<v1::JournalEntry> entries, entries_with_inputs(daemon, explanation.pod()));
+  ASSIGN_OR_RETURN(std::vector<v1::JournalEntry> entries, entries_with_inputs(read, explanation.pod()));
   const auto latest =
       std::find_if(entries.rbegin(), entries.rend(), std::mem_fn(&v1::JournalEntry::has_inputs));
   if (latest != entries.rend()) *explanation.mutable_eviction() = journal::story_of(*latest);
@@ -39,6 +36,28 @@ Result<v1::Explanation> explain(const Connection& daemon, const std::string& pod
     entry.clear_inputs();
     *explanation.add_entries() = std::move(entry);
   }
+  return explanation;
+}
+
+}  // namespace
+
+JournalReader journal_of(const Connection& daemon) {
+  return std::bind_front(&Connection::read_journal, &daemon);
+}
+
+JournalReader journal_of(const FleetConnection& aggregator, const std::string& node) {
+  return std::bind_front(&FleetConnection::read_journal, &aggregator, node);
+}
+
+Result<v1::Explanation> explain(const FleetConnection& aggregator, const std::string& pod) {
+  ASSIGN_OR_RETURN(v1::Explanation explanation, from_journal(journal_of(aggregator, ""), pod));
+  if (!explanation.entries().empty()) return explanation;
+  return absl::NotFoundError(
+      fmt::format("the aggregator has no decision about a pod {}; expected NAMESPACE/POD", in_quotes(pod)));
+}
+
+Result<v1::Explanation> explain(const Connection& daemon, const std::string& pod) {
+  ASSIGN_OR_RETURN(v1::Explanation explanation, from_journal(journal_of(daemon), pod));
   ASSIGN_OR_RETURN(const v1::PodsReply running, daemon.pods());
   for (int i = 0; i < running.pods_size(); ++i) {
     const v1::PodStatus& one = running.pods(i);
@@ -54,7 +73,7 @@ Result<v1::Explanation> explain(const Connection& daemon, const std::string& pod
 }
 
 Result<v1::Replay> replay(const Connection& daemon, const std::filesystem::path& config) {
-  ASSIGN_OR_RETURN(const std::vector<v1::JournalEntry> entries, entries_with_inputs(daemon, ""));
+  ASSIGN_OR_RETURN(const std::vector<v1::JournalEntry> entries, entries_with_inputs(journal_of(daemon), ""));
   return journal::replay(entries, config);
 }
 

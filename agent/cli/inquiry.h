@@ -5,9 +5,17 @@
 #include <filesystem>
 
 #include "agent/cli/connection.h"
+#include "agent/cli/fleet_connection.h"
 
 namespace plimsoll::cli {
 
+using JournalReader =
+    std::function<Status(const v1::JournalRequest&, const std::function<void(const v1::JournalEntry&)>&)>;
+// Each refers to its connection. An empty `node` means every node.
+JournalReader journal_of(const Connection& daemon);
+JournalReader journal_of(const FleetConnection& aggregator, const std::string& node);
+
+Result<v1::Explanation> explain(const FleetConnection& aggregator, const std::string& pod);
 Result<v1::Explanation> explain(const Connection& daemon, const std::string& pod);
 
 Result<v1::Replay> replay(const Connection& daemon, const std::filesystem::path& config);

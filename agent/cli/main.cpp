@@ -19,6 +19,9 @@ namespace {
 
 enum ExitCode { kOk = 0, kFailed = 1, kUsage = 2, kPending = 3 };
 
+constexpr auto kFleetCommands =
+    std::to_array<std::string_view>({"status", "events", "explain", "pause", "resume"});
+
 struct Options {
   std::string socket = api::kDefaultSocket;
   std::string output = "table";
@@ -29,7 +32,10 @@ struct Options {
   std::string pod;
   std::string config;
   std::string signal;
+  api::AggregatorAccess aggregator;
+  std::string node;
 
+  bool for_fleet() const { return !aggregator.address.empty(); }
   bool json() const { return output == "json"; }
 };
 
@@ -75,12 +81,38 @@ ExitCode resize(const Options& options) {
   return reply->outcome() == "pending" ? kPending : reply->reason().empty() ? kOk : kFailed;
 }
 
+ExitCode status(const Options& options) {
+  if (options.for_fleet()) return show(FleetConnection(options.aggregator).status(), options, render_fleet);
+  return show(Connection(options.socket).status(), options, render_status);
+}
+
+ExitCode set_paused(const Options& options, bool paused) {
+  if (options.for_fleet())
+    return show(FleetConnection(options.aggregator).set_paused(paused), options, render_fleet);
+  const auto reply = Connection(options.socket).set_paused(paused);
+  const ExitCode shown = show(reply, options, render_mode);
+  if (shown != kOk || paused || reply->mode() != "paused") return shown;
+  return fail(absl::FailedPreconditionError("the aggregator has paused every node; resume with --aggregator"),
+              kFailed);
+}
+
+ExitCode explain_pod(const Options& options) {
+  return show(options.for_fleet() ? explain(FleetConnection(options.aggregator), options.pod)
+                                  : explain(Connection(options.socket), options.pod),
+              options, render_explanation);
+}
+
 ExitCode events(const Options& options) {
+  if (!options.for_fleet() && !options.node.empty())
+    return fail(invalid("--node needs --aggregator"), kUsage);
+  const Connection daemon(options.socket);
+  const FleetConnection aggregator(options.aggregator);
+  const JournalReader read = options.for_fleet() ? journal_of(aggregator, options.node) : journal_of(daemon);
   v1::JournalRequest request;
   request.set_follow(options.follow);
   bool any = false;
-  const Status status = Connection(options.socket).read_journal(request, [&](const v1::JournalEntry& entry) {
-    if (!std::exchange(any, true) && !options.json()) fmt::print("{}", render_event_heading());
+  const Status status = read(request, [&](const v1::JournalEntry& entry) {
+    if (!std::exchange(any, true) && !options.json()) fmt::print("{}", render_event_heading(entry));
     fmt::print("{}", options.json() ? render_json(entry, /*one_line=*/true) : render_event(entry));
     if (options.follow) std::fflush(stdout);
   });
@@ -139,10 +171,26 @@ void add_recommend(CLI::App& app, ExitCode& exit_code) {
   });
 }
 
+void add_aggregator_options(CLI::App& command, api::AggregatorAccess& access) {
+  // An unset shell variable must not turn a command for the fleet into one for this node.
+  command.add_option("--aggregator", access.address, "Ask the aggregator, about every node.")
+      ->type_name("HOST:PORT")
+      ->check([](const std::string& text) {
+        return text.empty() ? "expected HOST:PORT, not an empty value" : "";
+      });
+  command
+      .add_option("--aggregator-ca", access.authority,
+                  "The authority of its certificate. Default: the system's.")
+      ->type_name("FILE");
+  command.add_option("--aggregator-token-file", access.token_file, "The operator's token.")
+      ->type_name("FILE");
+}
+
 int run(int argc, const char* const* argv) {
   Options options;
   ExitCode exit_code = kOk;
-  CLI::App app("Shows and steers the Plimsoll daemon on this node.", "plimsoll");
+  CLI::App app("Shows and steers the Plimsoll daemon on this node or, with --aggregator, every node.",
+               "plimsoll");
   app.set_version_flag("--version", PLIMSOLL_VERSION);
   const auto add_common_options = [&options](CLI::App& to) {
     to.add_option("--socket", options.socket, "The daemon's socket.")
@@ -156,14 +204,21 @@ int run(int argc, const char* const* argv) {
                                const std::function<ExitCode()>& action) {
     CLI::App* command = app.add_subcommand(name, description)->footer(fmt::format("Examples:\n{}", examples));
     add_common_options(*command);
-    return command->callback([&exit_code, action] { exit_code = action(); });
+    const bool may_ask_fleet = std::ranges::count(kFleetCommands, name) > 0;
+    if (may_ask_fleet) add_aggregator_options(*command, options.aggregator);
+    return command->callback([&exit_code, &options, name, may_ask_fleet, action] {
+      exit_code = may_ask_fleet || !options.for_fleet()
+                      ? action()
+                      : fail(invalid("{} does not take --aggregator", name), kUsage);
+    });
   };
   add_common_options(app);
+  add_aggregator_options(app, options.aggregator);
   app.require_subcommand(0, 1);
 
   add_command("status", "Each signal against its lines, health, brakes and the latest decisions.",
               "  plimsoll status\n  plimsoll status -o json | jq .decisions",
-              [&] { return show(Connection(options.socket).status(), options, render_status); });
+              [&] { return status(options); });
   CLI::App* top_command =
       add_command("top", "Each pod's memory and growth, live.",
                   "  plimsoll top\n  plimsoll top --once -o json", [&] { return top(options); });
@@ -184,14 +239,15 @@ int run(int argc, const char* const* argv) {
                    "  kubectl get vpa -n shop -o yaml | plimsoll resize shop/web-0 --from-vpa -",
                    [&] { return resize(options); }),
       options.resize);
-  add_command("events", "Every decision in the journal, oldest first.",
-              "  plimsoll events -f\n  plimsoll events -o json | jq 'select(.kind == \"evict\")'",
-              [&] { return events(options); })
-      ->add_flag("-f,--follow", options.follow, "Keep printing new ones.");
-  add_command(
-      "explain", "What was short, why this pod went, and why the others did not.",
-      "  plimsoll explain shop/web-0",
-      [&] { return show(explain(Connection(options.socket), options.pod), options, render_explanation); })
+  CLI::App* events_command =
+      add_command("events", "Every decision in the journal, oldest first.",
+                  "  plimsoll events -f\n  plimsoll events -o json | jq 'select(.kind == \"evict\")'",
+                  [&] { return events(options); });
+  events_command->add_flag("-f,--follow", options.follow, "Keep printing new ones.");
+  events_command->add_option("--node", options.node, "With --aggregator, only this node's.")
+      ->type_name("NAME");
+  add_command("explain", "What was short, why this pod went, and why the others did not.",
+              "  plimsoll explain shop/web-0", [&] { return explain_pod(options); })
       ->add_option("pod", options.pod, "The pod, which may be long gone.")
       ->type_name("NAMESPACE/POD")
       ->required();
@@ -205,10 +261,8 @@ int run(int argc, const char* const* argv) {
   add_command("doctor", "Check the kernel, probes, runtime, rights and kubelet's settings.",
               "  plimsoll doctor", [&] { return examine(options); });
   add_command("pause", "Keep deciding and recording, but evict and resize nothing. Outlasts a restart.",
-              "  plimsoll pause",
-              [&] { return show(Connection(options.socket).set_paused(true), options, render_mode); });
-  add_command("resume", "End a pause.", "  plimsoll resume",
-              [&] { return show(Connection(options.socket).set_paused(false), options, render_mode); });
+              "  plimsoll pause", [&] { return set_paused(options, true); });
+  add_command("resume", "End a pause.", "  plimsoll resume", [&] { return set_paused(options, false); });
   add_recommend(app, exit_code);
   app.footer(
       "Examples:\n  plimsoll status\n  plimsoll rank\n  plimsoll resize shop/web-0 --limits memory=512Mi\n\n"

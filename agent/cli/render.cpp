@@ -88,12 +88,23 @@ std::string render_status(const v1::StatusReply& status) {
   facts.add({"Runtime:", status.runtime().detail()});
   facts.add({"API server:", status.api_server().detail()});
   facts.add({"Kubelet:", status.kubelet().detail()});
+  if (status.has_aggregator()) facts.add({"Aggregator:", status.aggregator().detail()});
   if (status.has_memory_stall_percent())
     facts.add({"Memory stall:", fmt::format("{:.1f}% of the last 10 s", status.memory_stall_percent())});
   return facts.text() + "\n" + render_signals(status.signals(), status.levels()) +
          render_brakes(status.brakes()) +
          render_records("UNFINISHED", status.unfinished(), status.unfinished_size()) +
          render_records("DECISION", status.decisions(), 10);
+}
+
+std::string render_fleet(const v1::FleetStatus& status) {
+  Table facts;
+  facts.add({"Mode:", status.mode()});
+  facts.add({"Nodes:", fmt::format("{} connected; {} have reported in the last hour",
+                                   status.connected_nodes(), status.nodes())});
+  facts.add({"History:", status.history().ok() ? fmt::format("{} containers", status.containers())
+                                               : status.history().detail()});
+  return facts.text();
 }
 
 std::string render_mode(const v1::StatusReply& status) {

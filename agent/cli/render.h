@@ -4,12 +4,13 @@
 
 #include <string>
 
-#include "agent/api/node.pb.h"
+#include "agent/api/fleet.pb.h"
 
 namespace plimsoll::cli {
 
 std::string render_json(const google::protobuf::Message& reply, bool one_line = false);
 std::string render_status(const v1::StatusReply& status);
+std::string render_fleet(const v1::FleetStatus& status);
 std::string render_mode(const v1::StatusReply& status);
 std::string render_rank(const v1::PodsReply& reply);
 // The largest `most_pods`.

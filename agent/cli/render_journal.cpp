@@ -9,6 +9,10 @@
 namespace plimsoll::cli {
 namespace {
 
+std::string node_column(const v1::JournalEntry& entry, const std::string& text) {
+  return entry.has_node() ? fmt::format("{:<20}   ", printable(text)) : "";
+}
+
 std::string event_line(const std::string& time, const std::string& kind, const std::string& pod,
                        const std::string& message) {
   return fmt::format("{:<20}   {:<16}   {:<28}   {}\n", printable(time), printable(kind), printable(pod),
@@ -41,10 +45,13 @@ std::string render_story(const std::string& pod, const v1::Story& story) {
 
 }  // namespace
 
-std::string render_event_heading() { return event_line("TIME", "DECISION", "POD", "MESSAGE"); }
+std::string render_event_heading(const v1::JournalEntry& first) {
+  return node_column(first, "NODE") + event_line("TIME", "DECISION", "POD", "MESSAGE");
+}
 
 std::string render_event(const v1::JournalEntry& entry) {
-  return event_line(entry.time(), entry.kind(), entry.pod().empty() ? "-" : entry.pod(), entry.message());
+  return node_column(entry, entry.node().empty() ? "-" : entry.node()) +
+         event_line(entry.time(), entry.kind(), entry.pod().empty() ? "-" : entry.pod(), entry.message());
 }
 
 std::string render_graph(std::span<const double> amounts, double line, ResourceKind kind) {
@@ -77,7 +84,7 @@ std::string render_explanation(const v1::Explanation& explanation) {
           : fmt::format("The journal has no eviction of {} by Plimsoll.\n", printable(explanation.pod()));
   if (!explanation.now().empty()) text += fmt::format("\nNow: {}.\n", printable(explanation.now()));
   if (explanation.entries().empty()) return text;
-  text += "\n" + render_event_heading();
+  text += "\n" + render_event_heading(explanation.entries(0));
   for (const v1::JournalEntry& entry : explanation.entries()) text += render_event(entry);
   return text;
 }

@@ -11,7 +11,7 @@
 namespace plimsoll::cli {
 
 // Columns have fixed widths, so that entries can be printed as they come.
-std::string render_event_heading();
+std::string render_event_heading(const v1::JournalEntry& first);
 std::string render_event(const v1::JournalEntry& entry);
 
 // A bar for each second, with a mark at the height of `line`.

@@ -41,9 +41,12 @@ add_library(
   serve/resize_request.cpp
   serve/service.cpp
   serve/views.cpp
+  uplink/outbox.cpp
+  uplink/reporter.cpp
+  uplink/uplink.cpp
+  uplink/usage_meter.cpp
   daemon.cpp)
-target_link_libraries(daemon PUBLIC api cgroups cri ebpf journal kube threads spdlog::spdlog
-                             PRIVATE PkgConfig::cpp-httplib PkgConfig::prometheus-cpp-core)
+target_link_libraries(daemon PUBLIC api cgroups cri ebpf journal kube serving threads PRIVATE dial)
 
-add_executable(plimsolld logging.cpp main.cpp)
+add_executable(plimsolld main.cpp)
 target_link_libraries(plimsolld PRIVATE daemon)

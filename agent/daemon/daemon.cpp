@@ -5,6 +5,8 @@
 
 #include <cstdlib>
 
+#include "agent/api/amounts.h"
+#include "agent/api/fleet.pb.h"
 #include "agent/daemon/evict/decision_record.h"
 #include "cgroups/brake.h"
 
@@ -90,6 +92,9 @@ Daemon::Daemon(const Settings& given, std::optional<kube::Credentials> credentia
     pressure.poke();
     brakes.poke();
     cpu_reliever.poke();
+    reporter.poke();
+    // A killed container's pod may soon be gone too.
+    if (uplink.is_configured()) oom_watcher.poke();
   });
   const auto changed = [this] { directory.poke(); };
   runtime_view.start(changed);
@@ -99,17 +104,23 @@ Daemon::Daemon(const Settings& given, std::optional<kube::Credentials> credentia
   kubelet.start(changed);
   bookkeeper.start();
   reclaimer.start();
-  oom_watcher.start();
+  oom_watcher.start(std::bind_front(&Reporter::note_kills, &reporter));
   disks.start();
   soft_evictor.start();
   pressure.start();
   peaks.start();
   brakes.start();
   cpu_reliever.start();
+  reporter.start();
+  uplink.start({.on_orders = [this](bool paused) {
+    change_switches([paused](Switches& now) { now.fleet_paused = paused; }).IgnoreError();
+  }});
 }
 
 Daemon::~Daemon() {
   stopping.request_stop();
+  uplink.stop();
+  reporter.stop();
   cpu_reliever.stop();
   brakes.stop();
   jobs.stop();
@@ -138,12 +149,42 @@ Time Daemon::last_shortage(Pressure kind) const {
 }
 
 Status Daemon::set_paused(bool paused) {
-  const std::scoped_lock lock(pause_mutex_);
-  if (mode.paused.exchange(paused) != paused)
-    spdlog::warn(paused ? "paused by the operator" : "resumed by the operator");
-  brakes.poke();
-  pressure.poke();
-  return store.save(Switches{paused});
+  return change_switches([this, paused](Switches& now) {
+    now.paused = paused;
+    if (!paused && !uplink.health().ok()) now.fleet_paused = false;
+  });
+}
+
+Status Daemon::change_switches(const std::function<void(Switches&)>& change) {
+  return switches.write([&](Switches& now) {
+    change(now);
+    const bool paused = is_paused(now);
+    if (mode.paused.exchange(paused) != paused)
+      spdlog::warn(!paused ? "resumed" : now.paused ? "paused by the operator" : "paused by the aggregator");
+    brakes.poke();
+    pressure.poke();
+    return store.save(now);
+  });
+}
+
+const char* Daemon::mode_name() {
+  return mode.dry_run ? "dry-run" : mode.paused ? "paused" : guard.link().capped ? "capped" : "active";
+}
+
+void Daemon::describe_node(v1::NodeUsage& node) {
+  node.set_mode(mode_name());
+  node.set_pressure(std::ranges::any_of(kPressures, [this](Pressure kind) {
+    const Time last = last_shortage(kind);
+    return last != Time{} && Clock::now() - last < settings.eviction_pressure_transition_period;
+  }));
+  if (const auto known = cluster_view.state().node)
+    api::set_amounts(*node.mutable_capacity(), known->allocatable_cpu, known->allocatable_memory);
+  if (const auto seen = observe(Signal::kMemory, /*with_pods=*/false);
+      seen.ok() && !seen->snapshot.signals.empty())
+    node.set_available_bytes(eviction::effective_available(seen->snapshot.signals.front()).count);
+  if (const auto stall =
+          cgroups::parse_stall_percent(cgroups::read_file("/proc/pressure/memory").value_or("")))
+    node.set_memory_stall_percent(static_cast<float>(*stall));
 }
 
 void Daemon::handle(const Report& report) {
@@ -156,7 +197,13 @@ void Daemon::handle(const Report& report) {
                         [this](const report::Killed& killed) { reclaimer.reap(killed.victim->cgroup); },
                         [this](const report::Emptied&) { bookkeeper.poke(); },
                         [this](const report::CacheToReclaim& cache) { reclaimer.drop_cache(cache.amount); },
-                        [this](const report::Braked& braked) { brakes.note(braked); },
+                        [this](const report::Braked& braked) {
+                          brakes.note(braked);
+                          using End = report::Braked::Result;
+                          const Brake& brake = *braked.brake;
+                          if (braked.result == End::kLifted || braked.result == End::kAskedForLift)
+                            reporter.note_rescue(brake.pod_uid, brake.container, brake.limit);
+                        },
                         [this](const report::Capped&) {
                           recorder.record(kind::kCapped, nullptr, explain_cap(settings));
                           pressure.poke();

@@ -10,6 +10,7 @@
 #include "agent/daemon/evict/soft_evictor.h"
 #include "agent/daemon/resize/brake_keeper.h"
 #include "agent/daemon/resize/cpu_reliever.h"
+#include "agent/daemon/uplink/reporter.h"
 
 namespace plimsoll::daemon {
 
@@ -21,7 +22,10 @@ struct Daemon {
   Daemon(const Settings& given, std::optional<kube::Credentials> credentials, const Warden& started_warden);
   ~Daemon();
 
+  // A resume also ends the pause of an aggregator that cannot be reached.
   Status set_paused(bool paused);
+  // As in StatusReply.
+  const char* mode_name();
   // The guard runs, and knows the node's pods.
   bool armed() const { return warden.guard_is_running() && directory.table()->complete; }
   ebpf::Probes* loaded_probes() const { return probes.ok() ? probes->get() : nullptr; }
@@ -33,7 +37,8 @@ struct Daemon {
   const Settings& settings;
   const Warden& warden;
   const Store store{settings.state_dir};
-  Mode mode{settings.dry_run, store.load<Switches>().paused};
+  Shared<Switches> switches{store.load<Switches>()};
+  Mode mode{settings.dry_run, is_paused(switches.get())};
   std::stop_source stopping;
 
   KubeletView kubelet{settings};
@@ -46,9 +51,11 @@ struct Daemon {
   ClusterView cluster_view{cluster.get()};
   RuntimeView runtime_view{runtime};
   Recorder recorder{settings.state_dir, cluster.get(), [this] { return cluster_view.node_uid(); }};
+  Uplink uplink{settings, node_name, recorder.journal()};
   Ledger ledger{store, settings.dry_run};
   Directory directory{{settings, store, cluster_view, kubelet, runtime_view, loaded_probes(),
                        [this](const std::string& uid) { return ledger.account(uid).histories; }}};
+  Reporter reporter{{settings, directory, uplink, std::bind_front(&Daemon::describe_node, this)}};
 
   GuardThread guard;
   Bookkeeper bookkeeper{{settings, store, directory, cluster_view, cluster.get(), runtime, guard, recorder}};
@@ -57,7 +64,7 @@ struct Daemon {
   DiskGuard disks{{settings, mode, directory, cluster_view, runtime,
                    probes.ok() && (*probes)->watches_disks() ? loaded_probes() : nullptr, guard, recorder,
                    [this] { pressure.poke(); }}};
-  SoftEvictor soft_evictor{{settings, mode, cluster_view, cluster.get(),
+  SoftEvictor soft_evictor{{settings, mode, cluster_view, cluster.get(), uplink,
                             std::bind_front(&Daemon::observe, this), recorder, [this] { pressure.poke(); }}};
   PressureFlag pressure{
       {settings, mode, cluster_view, cluster.get(), recorder, std::bind_front(&Daemon::last_shortage, this)}};
@@ -72,8 +79,11 @@ struct Daemon {
 
  private:
   void handle(const Report& report);
-
-  std::mutex pause_mutex_;
+  bool is_paused(const Switches& now) const {
+    return now.paused || (now.fleet_paused && !settings.aggregator.address.empty());
+  }
+  Status change_switches(const std::function<void(Switches&)>& change);
+  void describe_node(v1::NodeUsage& node);
 };
 
 }  // namespace plimsoll::daemon

@@ -1,15 +1,12 @@
-#include <fcntl.h>
 #include <spdlog/spdlog.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <csignal>
-
 #include "agent/daemon/guard/realtime.h"
-#include "agent/daemon/logging.h"
 #include "agent/daemon/serve/metrics.h"
 #include "agent/daemon/serve/service.h"
+#include "agent/serving/logging.h"
+#include "agent/serving/process.h"
 
 namespace plimsoll::daemon {
 namespace {
@@ -22,17 +19,6 @@ int fail(const Status& status, int exit_code) {
   return exit_code;
 }
 
-// Makes the lock's directory too. The lock lasts as long as the file stays open.
-Result<cgroups::File> take_lock(const cgroups::Path& path) {
-  std::error_code ignored;
-  std::filesystem::create_directories(path.parent_path(), ignored);
-  cgroups::File lock(::open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));
-  if (!lock) return cgroups::errno_status("cannot create " + path.string());
-  if (::flock(lock.descriptor(), LOCK_EX | LOCK_NB) != 0)
-    return absl::AlreadyExistsError("another plimsolld holds " + path.string());
-  return lock;
-}
-
 Status run(const Settings& settings, std::optional<kube::Credentials> credentials) {
   RETURN_IF_ERROR(cgroups::require_unified(cgroups::kMountPoint));
   if (::geteuid() != 0)
@@ -42,25 +28,19 @@ Status run(const Settings& settings, std::optional<kube::Credentials> credential
   cgroups::see_files_as_init_does();
   // Before the locks, which it must not inherit.
   ASSIGN_OR_RETURN(const Warden warden, Warden::start());
-  ASSIGN_OR_RETURN(const cgroups::File state_lock, take_lock(settings.state_dir / "lock"));
-  ASSIGN_OR_RETURN(const cgroups::File socket_lock, take_lock(settings.socket.string() + ".lock"));
+  ASSIGN_OR_RETURN(const cgroups::File state_lock, take_lock(settings.state_dir / "lock", "plimsolld"));
+  ASSIGN_OR_RETURN(const cgroups::File socket_lock,
+                   take_lock(settings.socket.string() + ".lock", "plimsolld"));
 
-  // Blocked before any thread starts, so that only the wait below sees them.
-  sigset_t stop_signals;
-  ::sigemptyset(&stop_signals);
-  for (const int number : {SIGTERM, SIGINT}) ::sigaddset(&stop_signals, number);
-  ::pthread_sigmask(SIG_BLOCK, &stop_signals, nullptr);
-  for (const int number : {SIGPIPE, SIGHUP}) std::signal(number, SIG_IGN);
-  start_logging(settings);
+  block_stop_signals();
+  start_logging(settings.log_json, settings.log_level);
 
   Daemon daemon(settings, std::move(credentials), warden);
   ASSIGN_OR_RETURN(const auto service, Service::start(daemon));
   // A busy port is no reason to leave the node unguarded.
-  const auto metrics = MetricsServer::start(daemon);
+  const auto metrics = serve_metrics(daemon);
   if (!metrics.ok()) spdlog::error("{}", message_of(metrics.status()));
-  int received = 0;
-  ::sigwait(&stop_signals, &received);
-  spdlog::info("stopping on SIG{}", ::sigabbrev_np(received));
+  wait_for_stop_signal();
   daemon.stopping.request_stop();
   return absl::OkStatus();
 }

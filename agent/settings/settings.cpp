@@ -1,55 +1,22 @@
 #include "agent/settings/settings.h"
 
-#include <absl/strings/ascii.h>
 #include <absl/strings/numbers.h>
-#include <absl/strings/str_split.h>
 
-#include <CLI/CLI.hpp>
+#include <algorithm>
 
 #include "agent/api/socket.h"
-#include "agent/kube/yaml.h"
 #include "agent/model/quantity.h"
 #include "agent/model/text.h"
 
 namespace plimsoll {
 namespace {
 
-using Text = std::string_view;
-
-Result<std::string> any_text(Text text) { return std::string(text); }
-
-Result<std::string> some_text(Text text) {
-  if (text.empty()) return invalid("expected a path, not an empty value");
-  return std::string(text);
-}
+using namespace settings;
 
 Result<std::string> socket_path(Text text) {
   if (text.empty() || text.size() > 107)
     return invalid("expected a path of 1 to 107 bytes, not {}", in_quotes(text));
   return std::string(text);
-}
-
-Result<bool> boolean(Text text) {
-  const std::string word = absl::AsciiStrToLower(std::string(text));
-  if (word == "on" || word == "off") return word == "on";
-  if (bool value = false; absl::SimpleAtob(word, &value)) return value;
-  return invalid("expected true or false, not {}", in_quotes(text));
-}
-
-Result<int> count_up_to(Text text, int most) {
-  if (int value = 0; absl::SimpleAtoi(std::string(text), &value) && value >= 1 && value <= most) return value;
-  return invalid("expected a whole number from 1 to {}, not {}", most, in_quotes(text));
-}
-
-Result<Duration> positive_duration(Text text) {
-  ASSIGN_OR_RETURN(const Duration duration, parse_duration(text));
-  if (duration == 0s) return invalid("expected a duration above zero, not {}", in_quotes(text));
-  return duration;
-}
-
-Result<std::string> one_of(Text text, std::initializer_list<Text> choices) {
-  if (std::ranges::count(choices, text) == 1) return std::string(text);
-  return invalid("expected one of {}, not {}", fmt::join(choices, ", "), in_quotes(text));
 }
 
 Result<std::optional<Duration>> seconds_or_none(Text text) {
@@ -72,9 +39,8 @@ Result<std::string> endpoint(Text text) {
 }
 
 Result<std::vector<std::string>> patterns(Text text) {
-  std::vector<std::string> all = absl::StrSplit(std::string(text), ',', absl::SkipWhitespace());
-  for (std::string& pattern : all) {
-    absl::StripAsciiWhitespace(&pattern);
+  ASSIGN_OR_RETURN(const std::vector<std::string> all, words(text));
+  for (const std::string& pattern : all) {
     if (std::ranges::count(pattern, '/') != 1 || pattern.starts_with('/') || pattern.ends_with('/')) {
       return invalid("expected NAMESPACE/NAME, such as monitoring/*, not {}", in_quotes(pattern));
     }
@@ -82,16 +48,22 @@ Result<std::vector<std::string>> patterns(Text text) {
   return all;
 }
 
-Status set_metrics_address(Text text, Settings& settings) {
-  const std::size_t colon = text.rfind(':');
-  const auto port = count_up_to(text.substr(colon + 1), 65535);
-  if (!text.empty() && (colon == Text::npos || !port.ok())) {
-    return invalid("expected HOST:PORT, such as 127.0.0.1:9742, not {}", in_quotes(text));
-  }
-  settings.metrics_host = colon == 0 ? "0.0.0.0" : text.substr(0, colon);
-  std::erase_if(settings.metrics_host, [](char c) { return c == '[' || c == ']'; });
-  settings.metrics_port = port.value_or(0);
-  return absl::OkStatus();
+Status set_aggregator(Text text, Settings& settings) {
+  settings.aggregator.address = text;
+  return address(text).status();
+}
+
+auto into_access(std::filesystem::path api::AggregatorAccess::*file) {
+  return [file](Text text, Settings& settings) {
+    settings.aggregator.*file = text;
+    return absl::OkStatus();
+  };
+}
+
+Result<Duration> report_interval(Text text) {
+  ASSIGN_OR_RETURN(const Duration interval, parse_duration(text));
+  if (interval >= 1s && interval <= 5min) return interval;
+  return invalid("expected 1s to 5m, not {}", in_quotes(text));
 }
 
 Status set_ranking(Text text, Settings& settings) {
@@ -99,30 +71,8 @@ Status set_ranking(Text text, Settings& settings) {
   return one_of(text, {"qos", "kubelet"}).status();
 }
 
-Status set_log_format(Text text, Settings& settings) {
-  settings.log_json = text == "json";
-  return one_of(text, {"text", "json"}).status();
-}
-
-struct Setting {
-  Text name;
-  // SWITCH needs no value as a flag. LIST may be repeated, or be a YAML list or map.
-  Text type;
-  Text fallback;
-  Text help;
-  std::function<Status(Text, Settings&)> set;
-};
-
-template <class Field, class Parser>
-auto into(Field Settings::*field, Parser parse) {
-  return [field, parse](Text text, Settings& settings) -> Status {
-    ASSIGN_OR_RETURN(settings.*field, parse(text));
-    return absl::OkStatus();
-  };
-}
-
-const std::vector<Setting>& declared() {
-  static const std::vector<Setting> all = {
+const Table<Settings>& table() {
+  static const Table<Settings> all = {
       {"kubeconfig", "FILE", "",
        "Credentials for the API server. Unset: the pod's service account, then /etc/plimsoll/kubeconfig, "
        "then none.",
@@ -184,48 +134,32 @@ const std::vector<Setting>& declared() {
        into(&Settings::resize_timeout, positive_duration)},
       {"cpu-relief-hold", "DURATION", "30s", "How long a raised CPU limit stays once it is not needed.",
        into(&Settings::cpu_relief_hold, positive_duration)},
+      {"aggregator", "HOST:PORT", "", "Where to report, and take orders from. Unset: nowhere.",
+       set_aggregator},
+      {"aggregator-ca", "FILE", "", "The authority of the aggregator's certificate. Unset: the system's.",
+       into_access(&api::AggregatorAccess::authority)},
+      {"aggregator-token-file", "FILE", "",
+       "A service-account token for the audience plimsoll, to prove the node.",
+       into_access(&api::AggregatorAccess::token_file)},
+      {"aggregator-certificate", "FILE", "", "A certificate with its key, to prove the node with no token.",
+       into_access(&api::AggregatorAccess::certificate)},
+      {"report-interval", "DURATION", "1m", "Time between summaries for the aggregator.",
+       into(&Settings::report_interval, report_interval)},
       {"metrics-address", "HOST:PORT", "127.0.0.1:9742",
-       "Serves /metrics, /healthz and /readyz. Empty switches them off.", set_metrics_address},
-      {"log-format", "FORMAT", "text", "text or json, on standard error.", set_log_format},
-      {"log-level", "LEVEL", "info", "debug, info, warning or error.",
-       into(&Settings::log_level,
-            [](Text text) {
-              return one_of(text, {"debug", "info", "warning", "error"});
-            })},
+       "Serves /metrics, /healthz and /readyz. Empty switches them off.",
+       into(&Settings::metrics_address, address)},
+      {"log-format", "FORMAT", "text", "text or json, on standard error.",
+       into(&Settings::log_json, log_format)},
+      {"log-level", "LEVEL", "info", "debug, info, warning or error.", into(&Settings::log_level, log_level)},
   };
   return all;
 }
 
-// A value in the file, as it would be written after its flag.
-std::string flag_text(const Setting& setting, const YAML::Node& value) {
-  if (setting.type != "LIST" || value.IsScalar() || value.IsNull()) return kube::text_at(value, {});
-  std::vector<std::string> items;
-  if (value.IsMap()) {
-    const char separator = setting.name == "eviction-hard" || setting.name == "eviction-soft" ? '<' : '=';
-    for (const auto& [signal, text] : kube::text_map(value))
-      items.push_back(fmt::format("{}{}{}", signal, separator, text));
-  } else {
-    for (const YAML::Node& item : value) items.push_back(kube::text_at(item, {}));
-  }
-  return fmt::format("{}", fmt::join(items, ","));
-}
-
-Status read_keys(const YAML::Node& document, SettingsFile& file) {
-  std::vector<Text> names;
-  for (const Setting& setting : declared()) names.push_back(setting.name);
-  for (const auto& entry : document) {
-    const std::string key = kube::text_at(entry.first, {});
-    const int line = entry.first.Mark().line + 1;
-    const auto setting = std::ranges::find(declared(), key, &Setting::name);
-    if (setting == declared().end())
-      return invalid("line {}: unknown key {}{}", line, in_quotes(key), suggestion(key, names));
-    if (!file.emplace(key, flag_text(*setting, entry.second)).second)
-      return invalid("line {}: {} is given twice", line, key);
-    Settings trial;
-    if (const Status status = setting->set(file[key], trial); !status.ok())
-      return within(fmt::format("line {}: {}", line, key), status);
-  }
-  return absl::OkStatus();
+Status check_aggregator(const api::AggregatorAccess& access) {
+  if (access.address.empty() || !access.token_file.empty() || !access.certificate.empty())
+    return absl::OkStatus();
+  return invalid(
+      "aggregator: expected aggregator-token-file or aggregator-certificate too, to prove the node");
 }
 
 Status check_soft_lines(const Settings& settings) {
@@ -243,16 +177,10 @@ Status check_soft_lines(const Settings& settings) {
 }  // namespace
 
 Result<SettingsFile> read_settings_file(const std::filesystem::path& path) {
-  SettingsFile file;
-  RETURN_IF_ERROR(
-      kube::read_yaml_map(path, [&file](const YAML::Node& document) { return read_keys(document, file); }));
-  return file;
+  return read_file(table().declared(), path);
 }
 
-void apply_settings(const SettingsFile& file, Settings& settings) {
-  for (const auto& [key, text] : file)
-    std::ranges::find(declared(), key, &Setting::name)->set(text, settings).IgnoreError();
-}
+void apply_settings(const SettingsFile& file, Settings& settings) { table().apply(file, settings); }
 
 eviction::LineSettings line_settings_of(const Settings& settings, Signal signal,
                                         const eviction::Threshold& kubelet_line) {
@@ -275,68 +203,20 @@ eviction::LineSettings line_settings_of(const Settings& settings, Signal signal,
 }
 
 Result<Invocation> parse_invocation(int argc, const char* const* argv) {
-  Invocation invocation;
-  CLI::App app(
+  const Program program{
+      "plimsolld",
       "Plimsoll's node daemon: evicts the right pod before the node chokes, and resizes pods in place.",
-      "plimsolld");
-  app.footer(
-      "Each option below --check-config is also a key of the --config file.\n\n"
-      "Examples:\n"
       "  plimsolld --kubeconfig /etc/plimsoll/kubeconfig --dry-run\n"
       "  plimsolld --eviction-hard 'memory.available<300Mi' --protect 'monitoring/*'\n"
-      "  plimsolld --config /etc/plimsoll/config.yaml --check-config");
-  app.set_version_flag("--version", PLIMSOLL_VERSION);
-  std::string config_file;
-  app.add_option("--config", config_file, "A YAML file of settings. Flags outrank it.")->type_name("FILE");
-  app.add_flag("--check-config", invocation.check_only,
-               "Validate the settings and the files that they name, and exit.");
-  std::map<Text, std::vector<std::string>> given;
-  for (const Setting& setting : declared()) {
-    CLI::Option* option =
-        app.add_option(fmt::format("--{}", setting.name), given[setting.name], std::string(setting.help));
-    option->option_text(setting.type == "SWITCH" ? "[true|false]" : std::string(setting.type))
-        ->allow_extra_args(false);
-    if (setting.type == "SWITCH") option->expected(0, 1)->take_last();
-    if (!setting.fallback.empty())
-      option->description(fmt::format("{} Default: {}.", setting.help, setting.fallback));
-  }
-  try {
-    app.parse(argc, argv);
-  } catch (const CLI::Success& request) {
-    invocation.output = request.get_name() == "CallForVersion" ? PLIMSOLL_VERSION "\n" : app.help();
-    return invocation;
-  } catch (const CLI::ParseError& error) {
-    return invalid("{}; see --help", printable(error.what()));
-  }
-
-  for (const Setting& setting : declared())
-    RETURN_IF_ERROR(setting.set(setting.fallback, invocation.settings));
-  if (!config_file.empty()) {
-    ASSIGN_OR_RETURN(const SettingsFile file, read_settings_file(config_file));
-    apply_settings(file, invocation.settings);
-  }
-  for (const Setting& setting : declared()) {
-    const std::string flag = fmt::format("--{}", setting.name);
-    if (app.count(flag) == 0) continue;
-    const std::vector<std::string>& values = given[setting.name];
-    std::string text = setting.type == "LIST" ? fmt::format("{}", fmt::join(values, ","))
-                       : values.empty()       ? ""
-                                              : values.back();
-    if (setting.type == "SWITCH" && text.empty()) text = "true";
-    if (const Status status = setting.set(text, invocation.settings); !status.ok())
-      return within(flag, status);
-  }
+      "  plimsolld --config /etc/plimsoll/config.yaml --check-config"};
+  ASSIGN_OR_RETURN(const CommandLine line, parse_command_line(program, table().declared(), argc, argv));
+  Invocation invocation{.check_only = line.check_only, .output = line.output};
+  ASSIGN_OR_RETURN(invocation.settings, table().over_defaults(line.given));
   RETURN_IF_ERROR(check_soft_lines(invocation.settings));
+  RETURN_IF_ERROR(check_aggregator(invocation.settings.aggregator));
   return invocation;
 }
 
-std::string settings_reference() {
-  std::string table = "| Key | Value | Default | Meaning |\n|---|---|---|---|\n";
-  for (const Setting& setting : declared()) {
-    const std::string fallback = setting.fallback.empty() ? "" : fmt::format("`{}`", setting.fallback);
-    table += fmt::format("| `{}` | {} | {} | {} |\n", setting.name, setting.type, fallback, setting.help);
-  }
-  return table;
-}
+std::string settings_reference() { return reference(table().declared()); }
 
 }  // namespace plimsoll

@@ -1,14 +1,15 @@
 #pragma once
 
 #include <filesystem>
-#include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "agent/api/dial.h"
 #include "agent/eviction/lines.h"
 #include "agent/eviction/ranking.h"
 #include "agent/model/result.h"
+#include "agent/settings/table.h"
 
 namespace plimsoll {
 
@@ -43,9 +44,11 @@ struct Settings {
   Duration resize_timeout{};
   Duration cpu_relief_hold{};
 
-  // An empty host switches the endpoint off.
-  std::string metrics_host;
-  int metrics_port = 0;
+  // An empty address means none.
+  api::AggregatorAccess aggregator;
+  Duration report_interval{};
+
+  Address metrics_address;
   bool log_json = false;
   std::string log_level;
 };
@@ -60,8 +63,6 @@ struct Invocation {
 // Defaults, then the --config file, then flags. An error names the key, the value and what was expected.
 Result<Invocation> parse_invocation(int argc, const char* const* argv);
 
-// The valid keys and values of a --config file, each as it would be written after its flag.
-using SettingsFile = std::map<std::string, std::string>;
 Result<SettingsFile> read_settings_file(const std::filesystem::path& path);
 void apply_settings(const SettingsFile& file, Settings& settings);
 

@@ -86,7 +86,7 @@ Result<std::string> authorize(kube::Http* api, const std::string& token, Privile
 }
 
 struct Answer {
-  Result<std::string> name;
+  Result<std::string> name = absl::UnknownError("");
   Time until;
 };
 

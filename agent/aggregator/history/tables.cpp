@@ -167,6 +167,7 @@ Result<std::vector<Decision>> read_decisions(Database& database, const DecisionQ
     auto entry = std::make_shared<v1::JournalEntry>();
     if (!entry->ParseFromString(stored.bytes)) return;
     if (!query.with_inputs) entry->clear_inputs();
+    entry->set_node(decision.node);
     decision.entry = std::move(entry);
     decisions.push_back(std::move(decision));
   };

@@ -54,7 +54,7 @@ class Operations final : public v1::Operations::Service {
   }
 
   grpc::Status ReadFleetJournal(grpc::ServerContext* call, const v1::FleetJournalRequest* request,
-                                grpc::ServerWriter<v1::NumberedEntry>* out) override {
+                                grpc::ServerWriter<v1::JournalEntry>* out) override {
     return to_grpc(as_operator(*call, Privilege::kRead,
                                [&](const std::string&) { return read_journal(*call, *request, *out); }));
   }
@@ -80,7 +80,7 @@ class Operations final : public v1::Operations::Service {
   }
 
   Status read_journal(const grpc::ServerContext& call, const v1::FleetJournalRequest& request,
-                      grpc::ServerWriter<v1::NumberedEntry>& out) const {
+                      grpc::ServerWriter<v1::JournalEntry>& out) const {
     DecisionQuery query{.node = request.node(),
                         .pod = request.journal().pod(),
                         .oldest_first = true,
@@ -90,11 +90,7 @@ class Operations final : public v1::Operations::Service {
       if (page.empty() && !request.journal().follow()) return absl::OkStatus();
       if (page.empty()) std::this_thread::sleep_for(200ms);
       for (const Decision& decision : page) {
-        v1::NumberedEntry numbered;
-        numbered.set_sequence(decision.id);
-        numbered.set_node(decision.node);
-        *numbered.mutable_entry() = *decision.entry;
-        out.Write(numbered);
+        out.Write(*decision.entry);
         query.after = decision.id;
       }
     }

@@ -1,5 +1,6 @@
 #include "agent/aggregator/serve/stream.h"
 
+#include <grpc/grpc_security_constants.h>
 #include <spdlog/spdlog.h>
 
 #include <list>

@@ -1,12 +1,11 @@
 #include "agent/daemon/base/store.h"
 
-#include <fcntl.h>
 #include <spdlog/spdlog.h>
 #include <unistd.h>
 
 #include <nlohmann/json.hpp>
 
-#include "cgroups/file.h"
+#include "agent/serving/process.h"
 
 namespace nlohmann {
 
@@ -76,28 +75,14 @@ STORED(Admission, from, ceiling, record_first, refusal)
 STORED(ResizeIntent, cause, plan, record_first, applied, histories_before, problem)
 STORED(ResizeAccount, histories, admissions, intent)
 STORED(ResizeAccounts, by_uid)
-STORED(Switches, paused)
+STORED(Switches, paused, fleet_paused)
 
 namespace {
 
-using cgroups::File;
 using cgroups::Path;
 using nlohmann::json;
 
 constexpr std::size_t kLargestFile = 64 << 20;
-
-Status replace_file(const Path& path, const std::string& text) {
-  if (const auto present = cgroups::read_file(path, kLargestFile); present.ok() && *present == text)
-    return absl::OkStatus();
-  const Path draft = path.string() + ".new";
-  const File file(::open(draft.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600));
-  // A short write sets no errno.
-  if (file) errno = ENOSPC;
-  const bool stored = file && file.write(text) && ::fsync(file.descriptor()) == 0 &&
-                      ::rename(draft.c_str(), path.c_str()) == 0 &&
-                      ::fsync(File::for_reading(path.parent_path()).descriptor()) == 0;
-  return stored ? absl::OkStatus() : cgroups::errno_status("cannot write " + path.string());
-}
 
 template <class State>
 std::string encode(const State& state) {

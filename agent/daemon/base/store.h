@@ -79,7 +79,9 @@ struct ResizeAccounts {
 
 struct Switches {
   static constexpr const char* kFile = "switches.json";
+  // On this node, and by the aggregator.
   bool paused = false;
+  bool fleet_paused = false;
 };
 
 // Each kind of state has one owner, which does not save from two threads at once.

@@ -2,7 +2,8 @@
 
 namespace plimsoll::daemon {
 
-void OomWatcher::start() {
+void OomWatcher::start(OnKills on_kills) {
+  on_kills_ = std::move(on_kills);
   worker_.start("oom-kills", [this] { return step(); });
 }
 
@@ -32,8 +33,9 @@ Duration OomWatcher::step() {
     const Counts earlier = pods_[entry.cgroup_id];
     if (!before || now->kills == earlier.kills) continue;
     unexplained -= now->kills - earlier.kills;
-    const char* cause = now->limit_ooms > earlier.limit_ooms ? "at a memory limit of its own"
-                                                             : "because the node ran out of memory";
+    const bool at_own_limit = now->limit_ooms > earlier.limit_ooms;
+    on_kills_(entry, now->kills - earlier.kills, at_own_limit);
+    const char* cause = at_own_limit ? "at a memory limit of its own" : "because the node ran out of memory";
     recorder_.record(
         kind::kKernelOomKill, &entry.pod,
         fmt::format("The kernel killed {} of its processes {}.", now->kills - earlier.kills, cause));

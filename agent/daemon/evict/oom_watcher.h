@@ -12,7 +12,9 @@ class OomWatcher {
  public:
   OomWatcher(const Directory& directory, Recorder& recorder) : directory_(directory), recorder_(recorder) {}
 
-  void start();
+  using OnKills = std::function<void(const PodEntry&, std::int64_t kills, bool at_own_limit)>;
+  void start(OnKills on_kills);
+  void poke() const { worker_.poke(); }
   void stop() { worker_.stop(); }
 
  private:
@@ -26,6 +28,7 @@ class OomWatcher {
 
   const Directory& directory_;
   Recorder& recorder_;
+  OnKills on_kills_;
   cgroups::File parent_events_;
   std::optional<std::int64_t> kills_seen_;
   // By cgroup id.

@@ -58,7 +58,8 @@ void SoftEvictor::add_what_the_guard_ignores(Snapshot& snapshot) const {
 Status SoftEvictor::ask(const Pod& pod, bool dry_run, Time now) {
   const Duration grace =
       std::min(pod.grace_period, parts_.settings.eviction_max_pod_grace_period.value_or(pod.grace_period));
-  Status status = parts_.cluster->evict(pod, grace, dry_run);
+  Status status = parts_.uplink.is_configured() ? parts_.uplink.evict(pod, grace, dry_run)
+                                                : parts_.cluster->evict(pod, grace, dry_run);
   if (absl::IsNotFound(status) || absl::IsAborted(status)) {
     // It has been deleted already, so its memory is on its way.
     asked_[pod.uid] = now;

@@ -6,6 +6,7 @@
 #include "agent/daemon/base/recorder.h"
 #include "agent/daemon/discovery/cluster_view.h"
 #include "agent/daemon/guard/guard_thread.h"
+#include "agent/daemon/uplink/uplink.h"
 
 namespace plimsoll::daemon {
 
@@ -19,6 +20,7 @@ class SoftEvictor {
     const ClusterView& view;
     // Null with a runtime alone.
     kube::Cluster* cluster;
+    Uplink& uplink;
     std::function<Result<Observation>(Signal, bool with_pods)> observe;
     Recorder& recorder;
     std::function<void()> on_shortage;

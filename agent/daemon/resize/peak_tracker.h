@@ -8,6 +8,22 @@
 
 namespace plimsoll::daemon {
 
+// A cgroup's highest unreclaimable memory between one sample and the next.
+class PeakGauge {
+ public:
+  explicit PeakGauge(const cgroups::Path& cgroup);
+
+  std::optional<Bytes> sample(bool may_skip);
+  // At the latest sample.
+  Bytes working_set() const { return {last_ ? last_->working_set() : 0}; }
+
+ private:
+  cgroups::MemoryMeter meter_;
+  cgroups::File kernel_peak_;
+  Bytes peak_seen_;
+  std::optional<cgroups::MemoryUsage> last_;
+};
+
 // Each running container's recent peak of unreclaimable memory, between samples too.
 class PeakTracker {
  public:
@@ -23,13 +39,10 @@ class PeakTracker {
 
  private:
   struct Track {
-    explicit Track(const cgroups::Path& cgroup);
+    explicit Track(const cgroups::Path& cgroup) : gauge(cgroup) {}
     std::optional<Bytes> sample(Time now, bool may_skip);
 
-    cgroups::MemoryMeter meter;
-    cgroups::File kernel_peak;
-    Bytes peak_seen;
-    std::optional<cgroups::MemoryUsage> last;
+    PeakGauge gauge;
     // Falling, and newest last, so that the first is the peak.
     std::deque<std::pair<Time, Bytes>> highs;
   };

@@ -78,7 +78,8 @@ void check_host(const Daemon& daemon, const v1::StatusReply& status, Checklist& 
 
 void check_rights(Daemon& daemon, Checklist& checks) {
   std::vector<kube::Right> needed(kube::kRights.begin(), kube::kRights.end());
-  if (!daemon.settings.eviction_soft.empty()) needed.push_back(kube::kEvictionRight);
+  if (!daemon.settings.eviction_soft.empty() && !daemon.uplink.is_configured())
+    needed.push_back(kube::kEvictionRight);
   std::vector<std::string> missing;
   for (const kube::Right& right : needed) {
     const Result<bool> granted = daemon.cluster->is_granted(right);
@@ -131,6 +132,10 @@ v1::Checkup examine(Daemon& daemon) {
   checks.require("API server", alone || status.api_server().ok(), status.api_server().detail(),
                  "Set kubeconfig to credentials for a server that this node can reach.");
   if (daemon.cluster) check_rights(daemon, checks);
+  if (status.has_aggregator()) {
+    findings.prefer("aggregator", status.aggregator().ok(), status.aggregator().detail(),
+                    "Start it, and check aggregator-ca and this node's token or certificate.");
+  }
   if (!alone) check_kubelet(daemon, status, checks);
   return checks.checkup;
 }

@@ -1,37 +1,10 @@
 #include "agent/daemon/serve/metrics.h"
 
-#include <httplib.h>
-#include <prometheus/metric_family.h>
-#include <prometheus/text_serializer.h>
-
 #include "agent/daemon/serve/views.h"
+#include "agent/serving/exposition.h"
 
 namespace plimsoll::daemon {
 namespace {
-
-using prometheus::MetricType;
-
-class Exposition {
- public:
-  // Samples of one name must be added one after another.
-  template <class Number>
-  void add(std::string_view name, const char* help, Number value,
-           std::vector<prometheus::ClientMetric::Label> labels = {}) {
-    const std::string full_name = fmt::format("plimsoll_{}", name);
-    if (families_.empty() || families_.back().name != full_name) {
-      families_.push_back(
-          {full_name, help, name.ends_with("_total") ? MetricType::Counter : MetricType::Gauge});
-    }
-    prometheus::ClientMetric& sample = families_.back().metric.emplace_back();
-    sample.label = std::move(labels);
-    sample.counter.value = sample.gauge.value = static_cast<double>(value);
-  }
-
-  std::string text() const { return prometheus::TextSerializer().Serialize(families_); }
-
- private:
-  std::vector<prometheus::MetricFamily> families_;
-};
 
 void add_signals(const v1::StatusReply& status, Exposition& out) {
   const auto add = [&](const char* name, const char* help, double (v1::SignalStatus::*value)() const) {
@@ -64,6 +37,7 @@ std::string render(Daemon& daemon) {
                                      {"api_server", &status.api_server()}}) {
     out.add("healthy", "1 while the part works.", health->ok(), {{"part", part}});
   }
+  if (status.has_aggregator()) out.add("healthy", "", status.aggregator().ok(), {{"part", "aggregator"}});
   out.add("pods", "Pods on the node.", status.pods());
   add_signals(status, out);
   out.add("evictions_total", "Pods evicted.", recorder.count(kind::kEvict));
@@ -97,56 +71,17 @@ std::string render(Daemon& daemon) {
   return out.text();
 }
 
-class HttpServer final : public MetricsServer {
- public:
-  explicit HttpServer(Daemon& daemon) {
-    const auto answer = [](httplib::Response& response, bool ok, const char* otherwise) {
-      response.status = ok ? 200 : 503;
-      response.set_content(ok ? "ok\n" : otherwise, "text/plain");
-    };
-    server_.new_task_queue = [] { return new httplib::ThreadPool(2); };
-    server_.set_keep_alive_max_count(1).set_keep_alive_timeout(1).set_read_timeout(2).set_payload_max_length(
-        0);
-    server_.Get("/metrics", [&daemon](const auto&, httplib::Response& response) {
-      response.set_content(render(daemon), "text/plain; version=0.0.4");
-    });
-    server_.Get("/healthz", [&daemon, answer](const auto&, auto& response) {
-      answer(response, daemon.warden.guard_is_running(), "the guard is not running\n");
-    });
-    server_.Get("/readyz", [&daemon, answer](const auto&, auto& response) {
-      answer(response, daemon.armed(), "the guard is not armed\n");
-    });
-  }
-
-  ~HttpServer() override {
-    // A stop before the listener has begun would be lost.
-    while (thread_.joinable() && !finished_ && !server_.is_running()) std::this_thread::yield();
-    server_.stop();
-  }
-
-  Status listen(const std::string& host, int port) {
-    if (!server_.bind_to_port(host, port))
-      return cgroups::errno_status(fmt::format("metrics-address: cannot listen on {}:{}", host, port));
-    thread_ = std::jthread([this] {
-      server_.listen_after_bind();
-      finished_ = true;
-    });
-    return absl::OkStatus();
-  }
-
- private:
-  httplib::Server server_;
-  std::atomic<bool> finished_ = false;
-  std::jthread thread_;
-};
-
 }  // namespace
 
-Result<std::unique_ptr<MetricsServer>> MetricsServer::start(Daemon& daemon) {
-  if (daemon.settings.metrics_host.empty()) return nullptr;
-  auto server = std::make_unique<HttpServer>(daemon);
-  RETURN_IF_ERROR(server->listen(daemon.settings.metrics_host, daemon.settings.metrics_port));
-  return server;
+Result<std::unique_ptr<WebServer>> serve_metrics(Daemon& daemon) {
+  const auto unless = [](bool ok, const char* problem) {
+    return ok ? absl::OkStatus() : absl::UnavailableError(problem);
+  };
+  return serve_monitoring(
+      daemon.settings.metrics_address,
+      {[&daemon] { return render(daemon); },
+       [&daemon, unless] { return unless(daemon.warden.guard_is_running(), "the guard is not running"); },
+       [&daemon, unless] { return unless(daemon.armed(), "the guard is not armed"); }});
 }
 
 }  // namespace plimsoll::daemon

@@ -1,16 +1,11 @@
 #pragma once
 
-#include <memory>
-
 #include "agent/daemon/daemon.h"
+#include "agent/serving/web.h"
 
 namespace plimsoll::daemon {
 
-// Serves /metrics, /healthz and /readyz until it is destroyed.
-class MetricsServer {
- public:
-  static Result<std::unique_ptr<MetricsServer>> start(Daemon& daemon);
-  virtual ~MetricsServer() = default;
-};
+// Null if the settings switch it off.
+Result<std::unique_ptr<WebServer>> serve_metrics(Daemon& daemon);
 
 }  // namespace plimsoll::daemon

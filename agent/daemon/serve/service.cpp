@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include "agent/api/node.grpc.pb.h"
+#include "agent/api/status.h"
 #include "agent/daemon/serve/doctor.h"
 #include "agent/daemon/serve/resize_request.h"
 #include "agent/daemon/serve/views.h"
@@ -17,9 +18,7 @@ namespace {
 // Each waiting resize holds one. Beyond this, calls are refused at once.
 constexpr int kMostThreads = 32;
 
-grpc::Status to_grpc(const Status& status) {
-  return {static_cast<grpc::StatusCode>(status.code()), message_of(status)};
-}
+using api::to_grpc;
 
 class NodeAgent final : public Service, public v1::NodeAgent::Service {
  public:

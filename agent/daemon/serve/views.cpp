@@ -101,10 +101,7 @@ v1::StatusReply view_status(Daemon& daemon) {
   const Result<Observation> observation = daemon.observe(Signal::kMemory, /*with_pods=*/false);
   reply.set_node(daemon.node_name);
   reply.set_version(PLIMSOLL_VERSION);
-  reply.set_mode(daemon.mode.dry_run          ? "dry-run"
-                 : daemon.mode.paused         ? "paused"
-                 : daemon.guard.link().capped ? "capped"
-                                              : "active");
+  reply.set_mode(daemon.mode_name());
   reply.set_armed(daemon.armed() && observation.ok() && observation->table->complete);
   if (table->parent)
     reply.set_cgroup_driver(table->parent->driver == cgroups::Driver::kSystemd ? "systemd" : "cgroupfs");
@@ -124,6 +121,11 @@ v1::StatusReply view_status(Daemon& daemon) {
                  ? unless_failed(daemon.cluster_view.health().value_or(connecting), daemon.cluster->server())
                  : no_credentials);
   set_health(*reply.mutable_kubelet(), daemon.kubelet.state().source);
+  if (daemon.uplink.is_configured()) {
+    set_health(*reply.mutable_aggregator(), daemon.uplink.health());
+    if (daemon.switches.get().fleet_paused)
+      *reply.mutable_aggregator()->mutable_detail() += "; it has paused every node";
+  }
 
   add_levels(*table, daemon.disks.readings(), reply);
   if (observation.ok()) {

@@ -43,7 +43,8 @@ Duration Reporter::step() {
   if (is_due) {
     summary_due_ = now + parts_.settings.report_interval;
     meter_.take_usage(*table, summary);
-    summary.mutable_node()->set_interval_seconds(static_cast<std::uint32_t>(parts_.settings.report_interval / 1s));
+    summary.mutable_node()->set_interval_seconds(
+        static_cast<std::uint32_t>(parts_.settings.report_interval / 1s));
     parts_.describe_node(*summary.mutable_node());
   } else if (now - last_hurried_ >= kBetweenShortages && has_shortage_.exchange(false)) {
     last_hurried_ = now;

@@ -104,7 +104,8 @@ void Uplink::State::hear(const v1::Downstream& message, Stream& stream) {
   const std::scoped_lock lock(mutex);
   if (message.has_stored()) outbox.acknowledge(message.stored());
   if (message.has_eviction() && message.eviction().id() == last_eviction) {
-    eviction_answer = Status(static_cast<absl::StatusCode>(message.eviction().code()), message.eviction().message());
+    eviction_answer =
+        Status(static_cast<absl::StatusCode>(message.eviction().code()), message.eviction().message());
     answered.notify_all();
   }
   writer.poke();
@@ -130,7 +131,8 @@ Duration Uplink::State::write() {
 }
 
 Uplink::Uplink(const Settings& settings, const std::string& node_name, const journal::File& journal)
-    : state_(settings.aggregator.address.empty() ? nullptr : std::make_unique<State>(settings, node_name, journal)) {}
+    : state_(settings.aggregator.address.empty() ? nullptr
+                                                 : std::make_unique<State>(settings, node_name, journal)) {}
 
 Uplink::~Uplink() { stop(); }
 
@@ -184,9 +186,11 @@ Result<std::string> Uplink::health() const {
   const Status status = state_->health.get();
   const std::scoped_lock lock(state_->mutex);
   const Outbox& outbox = state_->outbox;
-  const std::string lost = outbox.dropped() > 0 ? fmt::format("; {} summaries were dropped", outbox.dropped()) : "";
+  const std::string lost =
+      outbox.dropped() > 0 ? fmt::format("; {} summaries were dropped", outbox.dropped()) : "";
   if (status.ok()) return state_->access.address + lost;
-  return absl::UnavailableError(fmt::format("{}; {} summaries wait{}", message_of(status), outbox.waiting(), lost));
+  return absl::UnavailableError(
+      fmt::format("{}; {} summaries wait{}", message_of(status), outbox.waiting(), lost));
 }
 
 }  // namespace plimsoll::daemon

@@ -38,9 +38,8 @@ void set_capacity(const PodTable& table, v1::NodeUsage& node) {
     memory += *total.memory.request;
   }
   api::set_amounts(*node.mutable_requested(), cpu, memory);
-  api::set_amounts(*node.mutable_capacity(),
-                   table.node.allocatable_cpu.value_or(Millicores{1000 * ::sysconf(_SC_NPROCESSORS_ONLN)}),
-                   table.node.allocatable_memory.value_or(Bytes{::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGESIZE)}));
+  api::set_amounts(*node.mutable_capacity(), Millicores{1000 * ::sysconf(_SC_NPROCESSORS_ONLN)},
+                   Bytes{::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGESIZE)});
 }
 
 }  // namespace
@@ -83,7 +82,8 @@ bool UsageMeter::read(Account& account, Time now) {
 // The pod's cgroup outlasts the container's, and knows the last moments of one that was alone in it.
 void UsageMeter::end_run(Account& account, const PodEntry* entry, Time now) {
   const std::optional<Time> began = account.run->began;
-  if (entry != nullptr && entry->pod.containers.size() <= 1 && !account.ended && began && now - *began < kStartUp) {
+  if (entry != nullptr && entry->pod.containers.size() <= 1 && !account.ended && began &&
+      now - *began < kStartUp) {
     account.period.peak = std::max(account.period.peak, PeakGauge(entry->cgroup).sample(/*may_skip=*/false));
     account.period.starting = true;
     account.highest = std::max(account.highest, account.period.peak.value_or(Bytes{}));
@@ -140,7 +140,8 @@ UsageMeter::Account* UsageMeter::likely_victim(PodAccount& pod, const PodEntry& 
     if (!account.run) idle.push_back(&account);
   }
   if (idle.size() > 1 && pod_peak) {
-    std::erase_if(idle, [&](const Account* account) { return account->resources.memory.limit > *pod_peak * 1.05; });
+    std::erase_if(idle,
+                  [&](const Account* account) { return account->resources.memory.limit > *pod_peak * 1.05; });
   }
   if (idle.empty()) return nullptr;
   Account* latest = std::ranges::max(idle, {}, &Account::ended);

@@ -1,0 +1,74 @@
+#include "agent/cli/fleet_connection.h"
+
+#include "agent/api/fleet.grpc.pb.h"
+#include "agent/model/text.h"
+#include "agent/model/units.h"
+
+namespace plimsoll::cli {
+namespace {
+
+using Stub = v1::Operations::Stub;
+
+constexpr Duration kDeadline = 20s;
+
+Status explained(const api::AggregatorAccess& access, const grpc::Status& status) {
+  const std::string message = printable(status.error_message());
+  switch (status.error_code()) {
+    case grpc::StatusCode::OK:
+      return absl::OkStatus();
+    case grpc::StatusCode::UNAVAILABLE:
+      return absl::UnavailableError(
+          fmt::format("no answer from the aggregator at {} ({}); check --aggregator-ca, and that its "
+                      "certificate bears that name",
+                      printable(access.address), message));
+    case grpc::StatusCode::UNAUTHENTICATED:
+      return absl::UnauthenticatedError(message + "; check --aggregator-token-file");
+    default:
+      return absl::InternalError(message);
+  }
+}
+
+Status converse(const api::AggregatorAccess& access,
+                const std::function<grpc::Status(Stub&, grpc::ClientContext&)>& talk) {
+  ASSIGN_OR_RETURN(const auto channel, api::dial(access));
+  grpc::ClientContext context;
+  RETURN_IF_ERROR(api::show_token(access, context));
+  Stub stub(channel);
+  return explained(access, talk(stub, context));
+}
+
+template <class Request, class Reply>
+Result<Reply> call(const api::AggregatorAccess& access,
+                   grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&, Reply*),
+                   const Request& request) {
+  Reply reply;
+  RETURN_IF_ERROR(converse(access, [&](Stub& stub, grpc::ClientContext& context) {
+    context.set_deadline(WallClock::now() + kDeadline);
+    return (stub.*method)(&context, request, &reply);
+  }));
+  return reply;
+}
+
+}  // namespace
+
+Result<v1::FleetStatus> FleetConnection::status() const { return call(access_, &Stub::GetFleetStatus, {}); }
+
+Result<v1::FleetStatus> FleetConnection::set_paused(bool paused) const {
+  v1::PauseRequest request;
+  request.set_paused(paused);
+  return call(access_, &Stub::SetFleetPaused, request);
+}
+
+Status FleetConnection::read_journal(const std::string& node, const v1::JournalRequest& request,
+                                     const std::function<void(const v1::JournalEntry&)>& each) const {
+  v1::FleetJournalRequest whole;
+  whole.set_node(node);
+  *whole.mutable_journal() = request;
+  return converse(access_, [&](Stub& stub, grpc::ClientContext& context) {
+    const auto stream = stub.ReadFleetJournal(&context, whole);
+    for (v1::JournalEntry entry; stream->Read(&entry);) each(entry);
+    return stream->Finish();
+  });
+}
+
+}  // namespace plimsoll::cli
