@@ -42,7 +42,7 @@ add_library(
   serve/service.cpp
   serve/views.cpp
   uplink/outbox.cpp
-  uplink/reporter.cpp
+  uplink/summarizer.cpp
   uplink/uplink.cpp
   uplink/usage_meter.cpp
   daemon.cpp)

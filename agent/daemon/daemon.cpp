@@ -92,7 +92,7 @@ Daemon::Daemon(const Settings& given, std::optional<kube::Credentials> credentia
     pressure.poke();
     brakes.poke();
     cpu_reliever.poke();
-    reporter.poke();
+    summarizer.poke();
     // A killed container's pod may soon be gone too.
     if (uplink.is_configured()) oom_watcher.poke();
   });
@@ -104,14 +104,14 @@ Daemon::Daemon(const Settings& given, std::optional<kube::Credentials> credentia
   kubelet.start(changed);
   bookkeeper.start();
   reclaimer.start();
-  oom_watcher.start(std::bind_front(&Reporter::note_kills, &reporter));
+  oom_watcher.start(std::bind_front(&Summarizer::note_kills, &summarizer));
   disks.start();
   soft_evictor.start();
   pressure.start();
   peaks.start();
   brakes.start();
   cpu_reliever.start();
-  reporter.start();
+  summarizer.start();
   uplink.start({.on_orders = [this](bool paused) {
     change_switches([paused](Switches& now) { now.fleet_paused = paused; }).IgnoreError();
   }});
@@ -120,7 +120,7 @@ Daemon::Daemon(const Settings& given, std::optional<kube::Credentials> credentia
 Daemon::~Daemon() {
   stopping.request_stop();
   uplink.stop();
-  reporter.stop();
+  summarizer.stop();
   cpu_reliever.stop();
   brakes.stop();
   jobs.stop();
@@ -202,7 +202,7 @@ void Daemon::handle(const Report& report) {
                           using End = report::Braked::Result;
                           const Brake& brake = *braked.brake;
                           if (braked.result == End::kLifted || braked.result == End::kAskedForLift)
-                            reporter.note_rescue(brake.pod_uid, brake.container, brake.limit);
+                            summarizer.note_rescue(brake.pod_uid, brake.container, brake.limit);
                         },
                         [this](const report::Capped&) {
                           recorder.record(kind::kCapped, nullptr, explain_cap(settings));

@@ -10,7 +10,7 @@
 #include "agent/daemon/evict/soft_evictor.h"
 #include "agent/daemon/resize/brake_keeper.h"
 #include "agent/daemon/resize/cpu_reliever.h"
-#include "agent/daemon/uplink/reporter.h"
+#include "agent/daemon/uplink/summarizer.h"
 
 namespace plimsoll::daemon {
 
@@ -55,7 +55,7 @@ struct Daemon {
   Ledger ledger{store, settings.dry_run};
   Directory directory{{settings, store, cluster_view, kubelet, runtime_view, loaded_probes(),
                        [this](const std::string& uid) { return ledger.account(uid).histories; }}};
-  Reporter reporter{{settings, directory, uplink, std::bind_front(&Daemon::describe_node, this)}};
+  Summarizer summarizer{{settings, directory, uplink, std::bind_front(&Daemon::describe_node, this)}};
 
   GuardThread guard;
   Bookkeeper bookkeeper{{settings, store, directory, cluster_view, cluster.get(), runtime, guard, recorder}};

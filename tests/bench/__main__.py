@@ -9,7 +9,7 @@ from . import chart, report, store
 from .machines import Machine
 from .measure import Measure
 from .measures import MEASURES, reaction
-from .rig import Rig, announce
+from .rig import Desk, Rig, announce
 
 Choice = tuple[Measure, str]
 
@@ -42,8 +42,20 @@ def choose(names: list[str]) -> list[Choice]:
     ]
 
 
+def run_on_host(choices: list[Choice], scale: float, seed: int) -> bool:
+    for measure, part in choices:
+        announce(f"{measure.name}/{part}")
+        record = store.Record(measure.name, part, scale)
+        with Desk(record, scale, seed) as desk:
+            measure.parts[part](desk)
+            record.finish()
+    return True
+
+
 def run_on(machine: Machine, choices: list[Choice], scale: float, seed: int) -> bool:
     """Returns whether every part ran to its end. After a failure the rest get a fresh guest."""
+    if machine is Machine.HOST:
+        return run_on_host(choices, scale, seed)
     succeeded = True
     pending = list(choices)
     while pending:

@@ -20,6 +20,7 @@ class Machine(Enum):
     CLUSTER_2_GIB = auto()
     RUNTIME_2_GIB = auto()
     CLUSTER_4_GIB = auto()
+    HOST = auto()  # No guest: nothing is killed or limited.
 
     def boot(self) -> AbstractContextManager[Node]:
         if self is Machine.RUNTIME_2_GIB:

@@ -8,7 +8,6 @@ from typing import Any
 from lab import Json
 
 from .machines import Machine
-from .rig import Rig
 
 
 @dataclass(frozen=True)
@@ -23,7 +22,7 @@ class Row:
 class Measure:
     name: str
     machine: Machine
-    parts: Mapping[str, Callable[[Rig], None]]
+    parts: Mapping[str, Callable[[Any], None]]  # Each takes a Rig or, on the host, a Desk.
     rows: Callable[[list[Json]], Iterator[Row]]
 
 

@@ -17,18 +17,31 @@ def announce(message: str) -> None:
     print(f"bench: {message}", file=sys.stderr, flush=True)
 
 
-class Rig(ExitStack):
-    """A part registers what it must undo with `callback` or `enter_context`."""
+class Desk(ExitStack):
+    """For a part that needs no guest. It registers what it must undo with `callback` or `enter_context`."""
 
-    def __init__(self, node: Node, record: Record, scale: float, seed: int) -> None:
+    def __init__(self, record: Record, scale: float, seed: int) -> None:
         super().__init__()
-        self.node = node
-        self.guest = node.guest
-        self.daemon = Daemon(node)
         self.random = random.Random(seed)
         self._record = record
         self._scale = scale
         self._recording = threading.Lock()
+
+    def scaled(self, count: int, at_least: int = 1) -> int:
+        return max(at_least, round(count * self._scale))
+
+    def record(self, **run: object) -> None:
+        with self._recording:
+            self._record.add(run)
+            announce(f"  {json.dumps(run)}")
+
+
+class Rig(Desk):
+    def __init__(self, node: Node, record: Record, scale: float, seed: int) -> None:
+        super().__init__(record, scale, seed)
+        self.node = node
+        self.guest = node.guest
+        self.daemon = Daemon(node)
 
     def __enter__(self) -> Self:
         for program in ("witness", "crowd", "load"):
@@ -43,14 +56,6 @@ class Rig(ExitStack):
     def cluster(self) -> ClusterNode:
         assert isinstance(self.node, ClusterNode)
         return self.node
-
-    def scaled(self, count: int, at_least: int = 1) -> int:
-        return max(at_least, round(count * self._scale))
-
-    def record(self, **run: object) -> None:
-        with self._recording:
-            self._record.add(run)
-            announce(f"  {json.dumps(run)}")
 
     def witness(self, verb: str, seconds: int, *arguments: object) -> Json:
         """Runs guest/witness.cpp, which gives up after `seconds`."""

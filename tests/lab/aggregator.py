@@ -1,14 +1,17 @@
 """plimsoll-aggregator as a process on the host's loopback, and its command-line client."""
 
 import json
+import sqlite3
 import subprocess
 import tempfile
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
+from typing import Any
 
 from . import host, web
 from .node import NODE_NAME, Node
 from .paths import built
+from .protocol import message_type
 from .shell import Result
 from .specs import Json
 from .waiting import wait_for
@@ -102,6 +105,12 @@ class Aggregator(ExitStack):
     def events(self, kind: str = "") -> list[Json]:
         entries = map(json.loads, self.output("events", "-o", "json").splitlines())
         return [entry for entry in entries if kind in ("", entry["kind"])]
+
+    def summaries(self, node: str) -> list[Any]:
+        """Those on disk, where each stays for at least five minutes of running."""
+        with closing(sqlite3.connect(f"file:{self.state}/history.sqlite?mode=ro", uri=True)) as history:
+            rows = history.execute("SELECT summary FROM summaries WHERE node = ? ORDER BY id", [node])
+            return [message_type("Summary").FromString(stored) for stored, in rows]
 
     def page(self, path: str) -> tuple[int, str]:
         """From the dashboard, as the operator."""

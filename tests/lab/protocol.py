@@ -8,6 +8,7 @@ from typing import Any
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 
 from . import host
+from .paths import REPOSITORY
 
 
 @functools.cache
@@ -20,3 +21,9 @@ def compile_protocol(root: Path, file: str) -> Any:
     for each in files.file:
         pool.Add(each)
     return message_factory.MessageFactory(pool)
+
+
+def message_type(name: str) -> Any:
+    """Of the protocol between daemons and the aggregator."""
+    messages = compile_protocol(REPOSITORY, "agent/api/fleet.proto")
+    return messages.GetPrototype(messages.pool.FindMessageTypeByName(f"plimsoll.v1.{name}"))

@@ -15,21 +15,16 @@ import grpc
 from google.protobuf import json_format
 
 from .aggregator import Aggregator
-from .paths import REPOSITORY
-from .protocol import compile_protocol
+from .protocol import message_type
 from .specs import MIB, Json
 
 CONNECT = "/plimsoll.v1.Fleet/Connect"
+CHANNEL_OPTIONS = [("grpc.enable_http_proxy", 0), ("grpc.use_local_subchannel_pool", 1)]
 NODE: Json = {
     "mode": "active",
     "capacity": {"cpu_millicores": 16_000, "memory_bytes": 65_536 * MIB},
     "interval_seconds": 60,
 }
-
-
-def message_type(name: str) -> Any:
-    messages = compile_protocol(REPOSITORY, "agent/api/fleet.proto")
-    return messages.GetPrototype(messages.pool.FindMessageTypeByName(f"plimsoll.v1.{name}"))
 
 
 def usage(
@@ -65,8 +60,8 @@ class SimulatedDaemon(ExitStack):
         self.summaries = self.entries = 0
         self._unread: list[Json] = []
         self._outgoing: queue.SimpleQueue[Any] = queue.SimpleQueue()
-        options = [("grpc.enable_http_proxy", 0), ("grpc.use_local_subchannel_pool", 1)]
-        channel = grpc.secure_channel(aggregator.address, channel_credentials(aggregator, pem), options)
+        credentials = channel_credentials(aggregator, pem)
+        channel = grpc.secure_channel(aggregator.address, credentials, CHANNEL_OPTIONS)
         self.callback(channel.close)
         self.callback(self._outgoing.put, None)
         connect = channel.stream_stream(CONNECT, None, message_type("Downstream").FromString)

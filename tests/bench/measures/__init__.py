@@ -1,7 +1,8 @@
 """Every measure, in the order in which it runs and is reported."""
 
 from . import (
-    bursts, dead_daemon, defaults, idle, lift, many_pods, probes, reaction, resizes, steady, streaming,
+    bursts, dead_daemon, defaults, fleet, idle, lift, many_pods, outage, probes, reaction, resizes, steady,
+    streaming,
 )
 
 MEASURES = [
@@ -16,4 +17,6 @@ MEASURES = [
     streaming.MEASURE,
     dead_daemon.MEASURE,
     steady.MEASURE,
+    outage.MEASURE,
+    fleet.MEASURE,
 ]

@@ -1,4 +1,4 @@
-#include "agent/daemon/uplink/reporter.h"
+#include "agent/daemon/uplink/summarizer.h"
 
 #include "agent/api/fleet.pb.h"
 
@@ -11,30 +11,30 @@ constexpr Duration kBetweenShortages = 1s;
 
 }  // namespace
 
-void Reporter::start() {
+void Summarizer::start() {
   if (!parts_.uplink.is_configured()) return;
   summary_due_ = Clock::now() + std::min(kFirstInterval, parts_.settings.report_interval);
   worker_.start("usage", [this] { return step(); });
 }
 
-void Reporter::poke() const {
+void Summarizer::poke() const {
   if (parts_.uplink.is_configured()) worker_.poke();
 }
 
-void Reporter::note_kills(const PodEntry& entry, std::int64_t kills, bool at_limit) {
+void Summarizer::note_kills(const PodEntry& entry, std::int64_t kills, bool at_limit) {
   if (parts_.uplink.is_configured() && meter_.note_kills(entry, kills, at_limit, Clock::now())) hurry();
 }
 
-void Reporter::note_rescue(const std::string& pod_uid, const std::string& container, Bytes limit) {
+void Summarizer::note_rescue(const std::string& pod_uid, const std::string& container, Bytes limit) {
   if (parts_.uplink.is_configured() && meter_.note_rescue(pod_uid, container, limit)) hurry();
 }
 
-void Reporter::hurry() {
+void Summarizer::hurry() {
   has_shortage_ = true;
   worker_.poke();
 }
 
-Duration Reporter::step() {
+Duration Summarizer::step() {
   const Time now = Clock::now();
   const TablePointer table = parts_.directory.table();
   const bool is_due = now >= summary_due_;

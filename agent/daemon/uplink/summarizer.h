@@ -12,7 +12,7 @@ namespace plimsoll::daemon {
 
 // Makes the summaries: one in each interval, and one at once after a kill or a rescue. With no aggregator it
 // does nothing.
-class Reporter {
+class Summarizer {
  public:
   struct Parts {
     const Settings& settings;
@@ -22,7 +22,7 @@ class Reporter {
     std::function<void(v1::NodeUsage&)> describe_node;
   };
 
-  explicit Reporter(Parts parts) : parts_(std::move(parts)) {}
+  explicit Summarizer(Parts parts) : parts_(std::move(parts)) {}
 
   void start();
   void stop() { worker_.stop(); }

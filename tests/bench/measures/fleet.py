@@ -1,0 +1,169 @@
+"""The aggregator's CPU, memory and answers, with thousands of simulated daemons on loopback."""
+
+import asyncio
+import datetime
+import os
+import random
+import resource
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from statistics import median
+
+import grpc
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+
+from lab import Aggregator, Json
+from lab.protocol import message_type
+from lab.simulated import CHANNEL_OPTIONS, CONNECT, NODE, channel_credentials, usage
+
+from ..machines import Machine
+from ..measure import Measure, Row, duration, having
+from ..rig import Desk
+
+CONTAINERS_ON_A_NODE = 30
+INTERVAL = 60
+# The aggregator saves every history once in five minutes, from its sixth on.
+WARM_UP, MEASURED = 300, 300
+PAGES = ["/"]
+
+
+def certifier(aggregator: Aggregator) -> Callable[[str], str]:
+    """Like `Aggregator.certify`, without a process for each node."""
+    authority = x509.load_pem_x509_certificate(aggregator.authority.read_bytes())
+    signer = serialization.load_pem_private_key((aggregator.state / "ca.key").read_bytes(), None)
+    assert isinstance(signer, ec.EllipticCurvePrivateKey)
+    pem = serialization.Encoding.PEM
+    key = ec.generate_private_key(ec.SECP256R1())
+    key_text = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
+    now, day = datetime.datetime.utcnow(), datetime.timedelta(days=1)
+
+    def certify(node: str) -> str:
+        subject = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, f"system:node:{node}")])
+        draft = x509.CertificateBuilder(
+            authority.subject, subject, key.public_key(), x509.random_serial_number(), now - day, now + day)
+        assert isinstance(signer, ec.EllipticCurvePrivateKey)
+        return (draft.sign(signer, hashes.SHA256()).public_bytes(pem) + key_text).decode()
+
+    return certify
+
+
+class Crowd:
+    """Each daemon has a connection of its own, and reports once in each interval."""
+
+    def __init__(self, aggregator: Aggregator, nodes: int, replicas: int, dice: random.Random) -> None:
+        self.nodes = nodes
+        self.workloads = max(nodes * CONTAINERS_ON_A_NODE // replicas, 1)
+        self.acknowledgements_ms: list[float] = []
+        self._aggregator = aggregator
+        self._certify = certifier(aggregator)
+        self._dice = dice
+
+    def _pod(self, number: int) -> Json:
+        workload = number % self.workloads
+        return usage(
+            f"service-{workload}-7d9f8b6c5d-{number:x}", f"Deployment/service-{workload}",
+            namespace=f"team-{workload % 500}", uid=f"{self._dice.getrandbits(144):036x}",
+            cpu=self._dice.uniform(0.01, 1), memory_mib=self._dice.uniform(50, 900),
+            requests=(500, 512), limits=(2000, 1024),
+        )
+
+    async def run_daemon(self, index: int) -> None:
+        await asyncio.sleep(INTERVAL * index / self.nodes)
+        upstream, name = message_type("Upstream"), f"node-{index}"
+        pods = [self._pod(index * CONTAINERS_ON_A_NODE + i) for i in range(CONTAINERS_ON_A_NODE)]
+        message = upstream(summary={"run": 1, "node": NODE, "pods": pods})
+        credentials = channel_credentials(self._aggregator, self._certify(name))
+        async with grpc.aio.secure_channel(self._aggregator.address, credentials, CHANNEL_OPTIONS) as channel:
+            call = channel.stream_stream(CONNECT, None, message_type("Downstream").FromString)()
+            await call.write(upstream(hello={"node": name}).SerializeToString())
+            await call.read()
+            while True:
+                message.summary.sequence += 1
+                message.summary.unix_seconds = int(time.time())
+                began = time.monotonic()
+                await call.write(message.SerializeToString())
+                assert (await call.read()).stored.summary == message.summary.sequence
+                took = time.monotonic() - began
+                self.acknowledgements_ms.append(1000 * took)
+                await asyncio.sleep(INTERVAL - took)
+
+
+def cpu_seconds(pid: int) -> float:
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+def answers_ms(aggregator: Aggregator) -> dict[str, float]:
+    def timed(ask: Callable[[], object]) -> float:
+        began = time.monotonic()
+        ask()
+        return 1000 * (time.monotonic() - began)
+
+    def fetch(path: str) -> None:
+        status, _ = aggregator.page(path)
+        assert status == 200, f"{path} answered {status}"
+
+    times = {path: median(timed(lambda: fetch(path)) for _ in range(5)) for path in PAGES}
+    return times | {"plimsoll report": median(timed(lambda: aggregator.output("report")) for _ in range(5))}
+
+
+async def measure(desk: Desk, aggregator: Aggregator, crowd: Crowd) -> None:
+    async with asyncio.TaskGroup() as group:
+        daemons = [group.create_task(crowd.run_daemon(index)) for index in range(crowd.nodes)]
+        await asyncio.sleep(desk.scaled(WARM_UP, at_least=INTERVAL + 10))
+        crowd.acknowledgements_ms.clear()
+        began, cpu_before = time.monotonic(), cpu_seconds(aggregator.pid)
+        await asyncio.sleep(desk.scaled(MEASURED, at_least=INTERVAL))
+        cores = (cpu_seconds(aggregator.pid) - cpu_before) / (time.monotonic() - began)
+        desk.record(
+            daemons=int(aggregator.metric("plimsoll_aggregator_connected_nodes")),
+            containers=int(aggregator.metric("plimsoll_aggregator_running_containers")),
+            workloads=int(aggregator.metric("plimsoll_aggregator_histories")),
+            cores=cores,
+            acknowledgement_ms=median(crowd.acknowledgements_ms),
+            answers_ms=await asyncio.to_thread(answers_ms, aggregator),
+            peak_mib=aggregator.memory_mib("VmHWM"),
+        )
+        for daemon in daemons:
+            daemon.cancel()
+
+
+def run(desk: Desk, nodes: int, replicas: int) -> None:
+    most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+    aggregator = desk.enter_context(Aggregator())
+    aggregator.start()
+    asyncio.run(measure(desk, aggregator, Crowd(aggregator, desk.scaled(nodes), replicas, desk.random)))
+
+
+def rows(runs: list[Json]) -> Iterator[Row]:
+    for run in runs:
+        yield Row(
+            f"The aggregator with {run['daemons']:,} daemons, and {run['containers']:,} containers of "
+            f"{run['workloads']:,} workloads",
+            f"{run['cores']:.1%} of a core; at most {run['peak_mib']:.0f} MiB RSS; a summary is acknowledged "
+            f"in {duration(run['acknowledgement_ms'])}",
+            "≤ 1 core, ≤ 1 GiB",
+            run["cores"] <= 1 and run["peak_mib"] <= 1024,
+        )
+        answers = run["answers_ms"]
+        times = ", ".join(f"`{name}` {duration(each)}" for name, each in answers.items())
+        yield Row("Its pages and report", times, "≤ 300 ms", max(answers.values()) <= 300)
+    for few, many in zip(having(runs, part="500"), having(runs, part="5000")):
+        growth = {key: many[key] / few[key] for key in ("daemons", "cores", "peak_mib")}
+        yield Row(
+            f"Its growth with {growth['daemons']:.0f}× the daemons",
+            f"CPU {growth['cores']:.1f}×, memory {growth['peak_mib']:.1f}×",
+            "no worse than linear",
+            max(growth["cores"], growth["peak_mib"]) <= growth["daemons"],
+        )
+
+
+MEASURE = Measure("fleet", Machine.HOST, {
+    "500": lambda desk: run(desk, 500, replicas=5),
+    "5000": lambda desk: run(desk, 5000, replicas=5),
+    "5000-unreplicated": lambda desk: run(desk, 5000, replicas=1),
+}, rows)
