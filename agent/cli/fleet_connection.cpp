@@ -1,5 +1,7 @@
 #include "agent/cli/fleet_connection.h"
 
+#include <grpcpp/channel.h>
+
 #include "agent/api/fleet.grpc.pb.h"
 #include "agent/model/text.h"
 #include "agent/model/units.h"

@@ -133,8 +133,8 @@ v1::Checkup examine(Daemon& daemon) {
                  "Set kubeconfig to credentials for a server that this node can reach.");
   if (daemon.cluster) check_rights(daemon, checks);
   if (status.has_aggregator()) {
-    findings.prefer("aggregator", status.aggregator().ok(), status.aggregator().detail(),
-                    "Start it, and check aggregator-ca and this node's token or certificate.");
+    checks.prefer("aggregator", status.aggregator().ok(), status.aggregator().detail(),
+                  "Start it, and check aggregator-ca and this node's token or certificate.");
   }
   if (!alone) check_kubelet(daemon, status, checks);
   return checks.checkup;

@@ -1,5 +1,6 @@
 #include "agent/daemon/uplink/uplink.h"
 
+#include <grpcpp/channel.h>
 #include <spdlog/spdlog.h>
 
 #include <condition_variable>
