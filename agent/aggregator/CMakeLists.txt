@@ -14,8 +14,12 @@ target_link_libraries(aggregator_access PUBLIC aggregator_settings kube PRIVATE 
 add_library(aggregator_fleet STATIC fleet/fleet.cpp fleet/intake.cpp)
 target_link_libraries(aggregator_fleet PUBLIC aggregator_history threads PRIVATE spdlog::spdlog)
 
+add_subdirectory(cluster)
+add_subdirectory(vpa)
+add_subdirectory(webhook)
+
 add_library(aggregator STATIC aggregator.cpp serve/metrics.cpp serve/service.cpp serve/stream.cpp)
-target_link_libraries(aggregator PUBLIC aggregator_access aggregator_fleet serving)
+target_link_libraries(aggregator PUBLIC aggregator_access aggregator_fleet aggregator_vpa serving)
 
 add_executable(plimsoll-aggregator main.cpp)
 target_link_libraries(plimsoll-aggregator PRIVATE aggregator)

@@ -2,6 +2,8 @@
 
 #include <spdlog/spdlog.h>
 
+#include "agent/aggregator/vpa/operator.h"
+
 namespace plimsoll::aggregator {
 
 Aggregator::Aggregator(const Settings& given, std::optional<kube::Credentials> credentials, Secrets prepared,
@@ -9,15 +11,16 @@ Aggregator::Aggregator(const Settings& given, std::optional<kube::Credentials> c
     : settings(given),
       secrets(std::move(prepared)),
       history(opened),
-      api(credentials ? std::make_unique<kube::Http>(std::move(*credentials)) : nullptr) {
+      api(credentials ? std::make_unique<kube::Http>(*credentials) : nullptr) {
   spdlog::info("plimsoll-aggregator {} on {}; API server {}; {} containers in {}{}", PLIMSOLL_VERSION,
                settings.listen.text(), api ? api->server() : "none", history.key_count(),
                settings.state_dir.string(),
                fleet.dry_run()  ? "; dry run"
                : fleet.paused() ? "; paused"
                                 : "");
-  Fleet::Hooks hooks;
-  fleet.start(std::move(hooks));
+  if (credentials)
+    operator_ = std::make_unique<vpa::Operator>(settings, std::move(*credentials), fleet, history);
+  fleet.start(operator_ ? operator_->hooks() : Fleet::Hooks{});
   if (api && !secrets.own_authority.empty() && !settings.ca_config_map.empty())
     publisher_.start("authority", [this] { return publish(); });
 }
@@ -26,6 +29,8 @@ Aggregator::~Aggregator() {
   publisher_.stop();
   fleet.stop();
 }
+
+const vpa::Overview* Aggregator::vpas() const { return operator_.get(); }
 
 Duration Aggregator::publish() {
   const Status status = publish_authority(*api, settings, secrets.own_authority);

@@ -5,9 +5,14 @@
 #include "agent/aggregator/access/gate.h"
 #include "agent/aggregator/access/secrets.h"
 #include "agent/aggregator/fleet/fleet.h"
+#include "agent/aggregator/vpa/overview.h"
 #include "agent/threads/worker.h"
 
 namespace plimsoll::aggregator {
+
+namespace vpa {
+class Operator;
+}
 
 // Every part of the aggregator but its listeners, wired together. It runs from construction to destruction.
 struct Aggregator {
@@ -23,9 +28,13 @@ struct Aggregator {
   Gate gate{settings, secrets.operator_token, api.get()};
   Fleet fleet{history, settings.dry_run};
 
+  // Null with no cluster.
+  const vpa::Overview* vpas() const;
+
  private:
   Duration publish();
 
+  std::unique_ptr<vpa::Operator> operator_;
   Status published_;
   Worker publisher_;
 };

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "agent/api/recommendation.h"
 #include "agent/kube/vpa.h"
 #include "agent/model/quantity.h"
 #include "agent/model/text.h"
@@ -31,18 +32,8 @@ Status parse_amounts(const std::string& text, v1::Amounts& amounts) {
 
 Status add_recommendations(const std::string& file, v1::ResizeRequest& request) {
   ASSIGN_OR_RETURN(const auto recommendations, kube::load_recommendations(file == "-" ? "/dev/stdin" : file));
-  for (const resize::Recommendation& recommendation : recommendations) {
-    v1::Recommendation& out = *request.add_recommendations();
-    out.set_namespace_name(printable(recommendation.namespace_name));
-    out.set_name(printable(recommendation.name));
-    out.set_workload(printable(recommendation.workload));
-    for (const auto& [name, target] : recommendation.containers) {
-      v1::ContainerTarget& container = (*out.mutable_containers())[printable(name)];
-      if (target.cpu) container.mutable_target()->set_cpu_millicores(target.cpu->count);
-      if (target.memory) container.mutable_target()->set_memory_bytes(target.memory->count);
-      container.set_requests_only(target.requests_only);
-    }
-  }
+  for (const resize::Recommendation& recommendation : recommendations)
+    *request.add_recommendations() = api::to_message(recommendation);
   return absl::OkStatus();
 }
 

@@ -36,6 +36,7 @@ add_library(
   resize/ledger.cpp
   resize/peak_tracker.cpp
   resize/pipeline.cpp
+  resize/target_keeper.cpp
   serve/doctor.cpp
   serve/metrics.cpp
   serve/resize_request.cpp

@@ -7,6 +7,7 @@
 
 #include "agent/api/amounts.h"
 #include "agent/api/fleet.pb.h"
+#include "agent/api/targets.pb.h"
 #include "agent/daemon/evict/decision_record.h"
 #include "cgroups/brake.h"
 
@@ -112,15 +113,21 @@ Daemon::Daemon(const Settings& given, std::optional<kube::Credentials> credentia
   brakes.start();
   cpu_reliever.start();
   summarizer.start();
-  uplink.start({.on_orders = [this](bool paused) {
-    change_switches([paused](Switches& now) { now.fleet_paused = paused; }).IgnoreError();
-  }});
+  if (uplink.is_configured()) targets.start([this] { uplink.note_new_outcomes(); });
+  uplink.start({.on_orders =
+                    [this](bool paused) {
+                      change_switches([paused](Switches& now) { now.fleet_paused = paused; }).IgnoreError();
+                      targets.poke();
+                    },
+                .on_targets = std::bind_front(&TargetKeeper::replace, &targets),
+                .outcomes = std::bind_front(&TargetKeeper::outcomes, &targets)});
 }
 
 Daemon::~Daemon() {
   stopping.request_stop();
   uplink.stop();
   summarizer.stop();
+  targets.stop();
   cpu_reliever.stop();
   brakes.stop();
   jobs.stop();

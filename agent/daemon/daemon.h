@@ -10,6 +10,7 @@
 #include "agent/daemon/evict/soft_evictor.h"
 #include "agent/daemon/resize/brake_keeper.h"
 #include "agent/daemon/resize/cpu_reliever.h"
+#include "agent/daemon/resize/target_keeper.h"
 #include "agent/daemon/uplink/summarizer.h"
 
 namespace plimsoll::daemon {
@@ -76,6 +77,7 @@ struct Daemon {
   Jobs jobs;
   BrakeKeeper brakes{{mode, directory, ledger, pipeline, jobs, guard, warden, recorder, loaded_probes()}};
   CpuReliever cpu_reliever{resize_parts, pipeline, jobs};
+  TargetKeeper targets{resize_parts, store, pipeline, jobs};
 
  private:
   void handle(const Report& report);

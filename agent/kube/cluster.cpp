@@ -1,8 +1,8 @@
 #include "agent/kube/cluster.h"
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 
+#include "agent/kube/json.h"
 #include "agent/kube/watch.h"
 
 namespace plimsoll::kube {
@@ -14,16 +14,6 @@ std::string namespace_path(const std::string& name) { return "/api/v1/namespaces
 
 std::string pod_path(const std::string& namespace_name, const std::string& name) {
   return namespace_path(namespace_name) + "/pods/" + escape(name);
-}
-
-template <class Value>
-Result<Value> decode(const Result<std::string>& body, Value (*parse)(const json&)) {
-  if (!body.ok()) return body.status();
-  try {
-    return parse(json::parse(*body));
-  } catch (const json::exception& error) {
-    return absl::DataLossError(fmt::format("the API server's reply makes no sense: {}", error.what()));
-  }
 }
 
 bool counts_compute(const json& quotas) {

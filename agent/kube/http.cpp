@@ -92,9 +92,9 @@ class Http::Connection {
     Transfer transfer{easy, request};
     HeaderList headers;
     append(headers, "Accept: application/json");
-    append(headers, std::string_view(request.method) == "PATCH"
-                        ? "Content-Type: application/strategic-merge-patch+json"
-                        : "Content-Type: application/json");
+    const char* patch = request.plain_merge ? "merge-patch+" : "strategic-merge-patch+";
+    append(headers, fmt::format("Content-Type: application/{}json",
+                                std::string_view(request.method) == "PATCH" ? patch : ""));
     if (!token.empty()) append(headers, "Authorization: Bearer " + token);
     curl_easy_setopt(easy, CURLOPT_HTTPHEADER, headers.get());
     curl_easy_setopt(easy, CURLOPT_URL, (base_url_ + request.path).c_str());
@@ -227,6 +227,14 @@ Status status_of(const Response& response) {
 std::string escape(std::string_view text) {
   if (text.empty()) return "";
   return Owned<char, curl_free>(curl_easy_escape(nullptr, text.data(), static_cast<int>(text.size()))).get();
+}
+
+std::string host_in(const std::string& url) {
+  const Owned<CURLU, curl_url_cleanup> parsed(curl_url());
+  curl_url_set(parsed.get(), CURLUPART_URL, url.c_str(), 0);
+  std::string host = url_part(parsed.get(), CURLUPART_HOST);
+  std::erase_if(host, [](char letter) { return letter == '[' || letter == ']'; });
+  return host;
 }
 
 }  // namespace plimsoll::kube

@@ -18,8 +18,9 @@ struct Request {
   const char* method = "GET";
   // With its query, already escaped.
   std::string path;
-  // JSON. A PATCH is a strategic merge patch.
+  // JSON. A PATCH is a strategic merge patch, or with `plain_merge` one that custom resources accept too.
   std::string body;
+  bool plain_merge = false;
   Duration timeout = 5s;
   // If set, it is called when a successful reply begins.
   std::function<void()> on_open;
@@ -66,5 +67,8 @@ Status status_of(const Response& response);
 
 // For a path segment or a query value.
 std::string escape(std::string_view text);
+
+// The name or IP address in a URL. Empty if there is none.
+std::string host_in(const std::string& url);
 
 }  // namespace plimsoll::kube

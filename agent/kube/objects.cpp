@@ -3,9 +3,8 @@
 #include <absl/strings/ascii.h>
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 
-#include "agent/model/quantity.h"
+#include "agent/kube/json.h"
 #include "agent/model/text.h"
 
 namespace plimsoll::kube {
@@ -21,43 +20,6 @@ std::string condition_of(Pressure pressure) {
 std::string taint_of(Pressure pressure) {
   return fmt::format("status-taint.cluster-autoscaler.kubernetes.io/plimsoll-{}-pressure",
                      absl::AsciiStrToLower(std::string(name_of(pressure))));
-}
-
-// The value at the end of `keys`, or null, which reads as an empty list or map.
-const json& at(const json& object, std::initializer_list<const char*> keys) {
-  static const json kNull;
-  const json* current = &object;
-  for (const char* key : keys) {
-    const auto found = current->find(key);
-    if (found == current->end()) return kNull;
-    current = &*found;
-  }
-  return *current;
-}
-
-std::string text_at(const json& object, std::initializer_list<const char*> keys) {
-  const json& value = at(object, keys);
-  return value.is_null() ? "" : value.get<std::string>();
-}
-
-template <class AmountType>
-std::optional<AmountType> amount(const json& value, Result<AmountType> (*parse)(std::string_view)) {
-  if (value.is_null()) return std::nullopt;
-  const auto parsed = parse(value.get<std::string>());
-  return parsed.ok() ? std::optional(*parsed) : std::nullopt;
-}
-
-template <class AmountType>
-Allowance<AmountType> allowance(const json& resources, const char* name,
-                                Result<AmountType> (*parse)(std::string_view)) {
-  auto limit = amount(at(resources, {"limits", name}), parse);
-  // A limit of zero limits nothing.
-  if (limit == AmountType{}) limit.reset();
-  return {amount(at(resources, {"requests", name}), parse), limit};
-}
-
-Resources parse_resources(const json& resources) {
-  return {allowance(resources, "cpu", parse_millicores), allowance(resources, "memory", parse_bytes)};
 }
 
 Container parse_container(const json& spec, Role role, const json& statuses) {
@@ -309,8 +271,10 @@ std::string condition_patch(Pressure pressure, bool raised) {
 std::string event_object(const Event& event, const std::string& node_name) {
   const bool about_node = event.pod_name.empty();
   const std::string& name = about_node ? node_name : event.pod_name;
-  json subject = {
-      {"apiVersion", "v1"}, {"kind", about_node ? "Node" : "Pod"}, {"name", name}, {"uid", event.uid}};
+  json subject = {{"apiVersion", event.api_version},
+                  {"kind", about_node ? "Node" : event.kind},
+                  {"name", name},
+                  {"uid", event.uid}};
   if (!about_node) subject["namespace"] = event.namespace_name;
   // The name is the same on every retry, so that an event is never stored twice.
   const std::string stem = name.substr(0, name.find_last_not_of(".-", 200) + 1);
@@ -326,7 +290,7 @@ std::string event_object(const Event& event, const std::string& node_name) {
       {"firstTimestamp", to_text(event.time)},
       {"lastTimestamp", to_text(event.time)},
       {"count", 1}};
-  return object.dump(-1, ' ', false, json::error_handler_t::replace);
+  return encode(object);
 }
 
 }  // namespace plimsoll::kube

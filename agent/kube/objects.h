@@ -40,6 +40,9 @@ struct Event {
   std::string reason;
   std::string message;
   WallTime time = WallClock::now();
+  // For an object that is no pod, `pod_name` is its name.
+  std::string kind = "Pod";
+  std::string api_version = "v1";
 };
 
 Pod parse_pod(const nlohmann::json& object);

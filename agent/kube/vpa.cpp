@@ -1,7 +1,6 @@
 #include "agent/kube/vpa.h"
 
-#include <algorithm>
-
+#include "agent/kube/vpa_object.h"
 #include "agent/kube/yaml.h"
 #include "agent/model/quantity.h"
 #include "agent/model/text.h"
@@ -9,29 +8,26 @@
 namespace plimsoll::kube {
 namespace {
 
-constexpr std::size_t kMostContainers = 100;
-
-// A container's own policy wins, and is not merged with the one for "*".
-YAML::Node policy_for(const YAML::Node& vpa, const std::string& container) {
-  for (const std::string& name : {container, std::string("*")}) {
-    for (const YAML::Node& policy : descend(vpa, {"spec", "resourcePolicy", "containerPolicies"})) {
-      if (text_at(policy, {"containerName"}) == name) return policy;
+// Only what says which values are controlled. A file's targets are taken to be capped already.
+std::map<std::string, ContainerPolicy> read_policies(const YAML::Node& vpa) {
+  std::map<std::string, ContainerPolicy> policies;
+  for (const YAML::Node& entry : descend(vpa, {"spec", "resourcePolicy", "containerPolicies"})) {
+    ContainerPolicy policy{.off = text_at(entry, {"mode"}) == "Off",
+                           .requests_only = text_at(entry, {"controlledValues"}) == "RequestsOnly"};
+    if (const YAML::Node names = descend(entry, {"controlledResources"}); names.IsSequence()) {
+      policy.resources.clear();
+      for (const YAML::Node& name : names) policy.resources.insert(text_at(name, {}));
     }
+    policies.try_emplace(text_at(entry, {"containerName"}), policy);
   }
-  return {};
+  return policies;
 }
 
 template <class AmountType>
-Result<std::optional<AmountType>> controlled_target(const YAML::Node& entry, const YAML::Node& policy,
-                                                    const char* resource,
-                                                    Result<AmountType> (*parse)(std::string_view)) {
-  const YAML::Node controlled = descend(policy, {"controlledResources"});
-  const auto names_it = [resource](const YAML::Node& name) { return text_at(name, {}) == resource; };
+Result<std::optional<AmountType>> read_target(const YAML::Node& entry, const char* resource,
+                                              Result<AmountType> (*parse)(std::string_view)) {
   const std::string text = text_at(entry, {"target", resource});
-  if (text.empty() ||
-      (controlled.IsSequence() && std::none_of(controlled.begin(), controlled.end(), names_it))) {
-    return std::nullopt;
-  }
+  if (text.empty()) return std::nullopt;
   const auto amount = parse(text);
   if (!amount.ok())
     return within(fmt::format("line {}: target.{}", entry.Mark().line + 1, resource), amount.status());
@@ -46,16 +42,18 @@ Status read_object(const YAML::Node& vpa, std::vector<resize::Recommendation>& f
       .workload =
           text_at(vpa, {"spec", "targetRef", "kind"}) + "/" + text_at(vpa, {"spec", "targetRef", "name"})});
   const YAML::Node entries = descend(vpa, {"status", "recommendation", "containerRecommendations"});
-  if (entries.size() > kMostContainers)
-    return invalid("a VPA may have at most {} containers", kMostContainers);
+  if (entries.size() > Vpa::kMostContainers)
+    return invalid("a VPA may have at most {} containers", Vpa::kMostContainers);
+  const Vpa policies{.policies = read_policies(vpa)};
   for (const YAML::Node& entry : entries) {
     const std::string container = text_at(entry, {"containerName"});
-    const YAML::Node policy = policy_for(vpa, container);
-    if (text_at(policy, {"mode"}) == "Off") continue;
-    resize::Target& target = recommendation.containers[container];
-    target.requests_only = text_at(policy, {"controlledValues"}) == "RequestsOnly";
-    ASSIGN_OR_RETURN(target.cpu, controlled_target(entry, policy, "cpu", parse_millicores));
-    ASSIGN_OR_RETURN(target.memory, controlled_target(entry, policy, "memory", parse_bytes));
+    const ContainerPolicy& policy = policies.policy_for(container);
+    if (policy.off) continue;
+    Amounts amounts;
+    ASSIGN_OR_RETURN(amounts.cpu, read_target(entry, "cpu", parse_millicores));
+    ASSIGN_OR_RETURN(amounts.memory, read_target(entry, "memory", parse_bytes));
+    amounts = policy.controlled(amounts);
+    recommendation.containers[container] = {amounts.cpu, amounts.memory, policy.requests_only};
   }
   return absl::OkStatus();
 }

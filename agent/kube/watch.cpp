@@ -1,8 +1,9 @@
 #include "agent/kube/watch.h"
 
 #include <condition_variable>
-#include <nlohmann/json.hpp>
 #include <random>
+
+#include "agent/kube/json.h"
 
 namespace plimsoll::kube {
 namespace {
@@ -11,8 +12,9 @@ using nlohmann::json;
 
 class Reflector {
  public:
-  Reflector(Http& http, std::string base, const WatchHandler& handler, std::stop_token stop)
-      : http_(http), base_(std::move(base)), handler_(handler), stop_(std::move(stop)) {}
+  Reflector(Http& http, std::string base, const WatchHandler& handler, std::stop_token stop,
+            WatchOptions options)
+      : http_(http), base_(std::move(base)), handler_(handler), stop_(std::move(stop)), options_(options) {}
 
   void run() {
     while (!stop_.stop_requested()) {
@@ -24,7 +26,8 @@ class Reflector {
       const bool expired = absl::IsOutOfRange(status);
       if (!expired && (!status.ok() || listing)) handler_.health(status);
       // After any other failure the watch resumes from the last version seen.
-      if (expired || absl::IsDataLoss(status) || absl::IsInvalidArgument(status)) version_.clear();
+      if (expired || absl::IsDataLoss(status) || absl::IsInvalidArgument(status) || absl::IsNotFound(status))
+        version_.clear();
 
       // A watch that ends at once, even cleanly, must not turn into a busy loop.
       if (!status.ok() || (!listing && Clock::now() - started < 1s)) back_off();
@@ -40,7 +43,7 @@ class Reflector {
     try {
       return work();
     } catch (const json::exception& error) {
-      return absl::DataLossError(fmt::format("the API server's reply makes no sense: {}", error.what()));
+      return senseless_reply(error);
     }
   }
 
@@ -56,7 +59,7 @@ class Reflector {
   // Hands over each item as it is parsed and drops it, so that a long list never sits in memory as a tree.
   json parse_page(const std::string& body) const {
     return json::parse(body, [this](int depth, json::parse_event_t event, json& parsed) {
-      if (event == json::parse_event_t::key) return parsed != "managedFields";
+      if (event == json::parse_event_t::key) return options_.with_managed_fields || parsed != "managedFields";
       if (depth != 2 || event != json::parse_event_t::object_end || !parsed.contains("metadata")) return true;
       handler_.listed(parsed);
       return false;
@@ -65,7 +68,7 @@ class Reflector {
 
   Status list() {
     // Only the first listing may be stale. A later one must not go back in time, so it names no version.
-    std::string position = ever_listed_ ? "" : "&resourceVersion=0";
+    std::string position = ever_listed_ || options_.always_paged ? "" : "&resourceVersion=0";
     handler_.list_started();
     for (;;) {
       ASSIGN_OR_RETURN(const std::string body,
@@ -127,6 +130,7 @@ class Reflector {
   const std::string base_;
   const WatchHandler& handler_;
   const std::stop_token stop_;
+  const WatchOptions options_;
   std::minstd_rand random_{std::random_device()()};
   // Empty when a listing is due.
   std::string version_;
@@ -138,8 +142,9 @@ class Reflector {
 }  // namespace
 
 void list_and_watch(Http& http, const std::string& path, const std::string& field_selector,
-                    const WatchHandler& handler, const std::stop_token& stop) {
-  Reflector(http, fmt::format("{}?fieldSelector={}", path, escape(field_selector)), handler, stop).run();
+                    const WatchHandler& handler, const std::stop_token& stop, WatchOptions options) {
+  Reflector(http, fmt::format("{}?fieldSelector={}", path, escape(field_selector)), handler, stop, options)
+      .run();
 }
 
 }  // namespace plimsoll::kube

@@ -20,9 +20,15 @@ struct WatchHandler {
   std::function<void(const Status&)> health;
 };
 
+struct WatchOptions {
+  // The quicker first listing, from the server's cache, may come as one reply however long it is.
+  bool always_paged = false;
+  bool with_managed_fields = false;
+};
+
 // Lists and then watches the objects at `path` that `field_selector` picks, by client-go's rules, until
 // `stop`.
 void list_and_watch(Http& http, const std::string& path, const std::string& field_selector,
-                    const WatchHandler& handler, const std::stop_token& stop);
+                    const WatchHandler& handler, const std::stop_token& stop, WatchOptions options = {});
 
 }  // namespace plimsoll::kube

@@ -30,6 +30,14 @@ Allowance<AmountType> scaled(AmountType target, bool requests_only, const Allowa
   return {target, AmountType{static_cast<std::int64_t>(bounded)}};
 }
 
+Resources scaled(const Target& target, const Resources& now, const Resources& original) {
+  Resources wished;
+  if (target.cpu) wished.cpu = scaled(*target.cpu, target.requests_only, now.cpu, original.cpu);
+  if (target.memory)
+    wished.memory = scaled(*target.memory, target.requests_only, now.memory, original.memory);
+  return wished;
+}
+
 void hold_memory_limit(const Pod& pod, const Container& container, const Peaks& peaks, Wish& wish) {
   Allowance<Bytes>& memory = wish.resources[container.name].memory;
   const std::optional<Bytes> limit_now = container.resources.memory.limit;
@@ -103,17 +111,23 @@ Result<Wish> follow(const Recommendation& recommendation, const Pod& pod, const 
       wish.notes.push_back(fmt::format("the pod has no resizable container {}", in_quotes(name)));
       continue;
     }
-    const Resources& now = container->resources;
-    const Resources& original = histories.at(name).original;
-    Resources& wished = wish.resources[name];
-    if (target.cpu) wished.cpu = scaled(*target.cpu, target.requests_only, now.cpu, original.cpu);
-    if (target.memory)
-      wished.memory = scaled(*target.memory, target.requests_only, now.memory, original.memory);
+    wish.resources[name] = scaled(target, container->resources, histories.at(name).original);
     hold_memory_limit(pod, *container, peaks, wish);
   }
   if (wish.resources.empty()) {
     return refuse(reason::kInvalid, "VPA {} has no recommendation for a container of this pod",
                   in_quotes(recommendation.name));
+  }
+  keep_burstable(pod, wish);
+  return wish;
+}
+
+Wish size_new_pod(const Recommendation& recommendation, const Pod& pod) {
+  Wish wish;
+  for (const Container& container : pod.containers) {
+    const auto target = recommendation.containers.find(container.name);
+    if (target != recommendation.containers.end() && container.role != Role::kInit)
+      wish.resources[container.name] = scaled(target->second, container.resources, container.resources);
   }
   keep_burstable(pod, wish);
   return wish;

@@ -44,4 +44,7 @@ Result<const Recommendation*> recommendation_for(const Pod& pod, std::span<const
 Result<Wish> follow(const Recommendation& recommendation, const Pod& pod, const Histories& histories,
                     const Peaks& peaks);
 
+// The same for a pod that has yet to start, whose memory limits can fall as well.
+Wish size_new_pod(const Recommendation& recommendation, const Pod& pod);
+
 }  // namespace plimsoll::resize

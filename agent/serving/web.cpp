@@ -6,7 +6,7 @@
 
 namespace plimsoll {
 
-WebServer::WebServer() : server_(std::make_unique<httplib::Server>()) {}
+WebServer::WebServer(std::unique_ptr<httplib::Server> server) : server_(std::move(server)) {}
 
 WebServer::~WebServer() {
   // A stop before the listener has begun would be lost.
@@ -16,8 +16,13 @@ WebServer::~WebServer() {
 
 Result<std::unique_ptr<WebServer>> WebServer::start(const Address& address, int threads,
                                                     const Routes& routes) {
+  return start(address, threads, routes, std::make_unique<httplib::Server>());
+}
+
+Result<std::unique_ptr<WebServer>> WebServer::start(const Address& address, int threads, const Routes& routes,
+                                                    std::unique_ptr<httplib::Server> made) {
   if (address.host.empty()) return nullptr;
-  std::unique_ptr<WebServer> web(new WebServer);
+  std::unique_ptr<WebServer> web(new WebServer(std::move(made)));
   httplib::Server& server = *web->server_;
   server.new_task_queue = [threads] { return new httplib::ThreadPool(threads); };
   server.set_keep_alive_max_count(1).set_keep_alive_timeout(1).set_read_timeout(2).set_payload_max_length(0);

@@ -13,17 +13,20 @@ class Server;
 
 namespace plimsoll {
 
-// A plain HTTP listener for GET requests. It serves until it is destroyed.
+// An HTTP listener, which takes no request body unless its routes say so. It serves until it is destroyed.
 class WebServer {
  public:
   using Routes = std::function<void(httplib::Server&)>;
 
   // Null for an address that is switched off.
   static Result<std::unique_ptr<WebServer>> start(const Address& address, int threads, const Routes& routes);
+  // With a server of the caller's making, such as one for TLS.
+  static Result<std::unique_ptr<WebServer>> start(const Address& address, int threads, const Routes& routes,
+                                                  std::unique_ptr<httplib::Server> made);
   ~WebServer();
 
  private:
-  WebServer();
+  explicit WebServer(std::unique_ptr<httplib::Server> server);
 
   const std::unique_ptr<httplib::Server> server_;
   std::atomic<bool> finished_ = false;

@@ -22,9 +22,8 @@ class Fleet {
   // Any may be unset. They run on the fleet's threads, with none of its locks held, and only `evict` may
   // wait.
   struct Hooks {
-    // KIND/NAME of the pod's top controller, if that is known.
-    std::function<std::optional<std::string>(const std::string& namespace_name, const std::string& pod_uid)>
-        workload_of;
+    // From the KIND/NAME that a daemon knows to that of the controller that outlasts it.
+    std::function<std::string(const std::string& namespace_name, const std::string& workload)> workload_of;
     // It must check that the pod is on that node, and answer as kube::Cluster::evict does.
     std::function<Status(const std::string& node, const v1::EvictionRequest&)> evict;
     std::function<void(const std::string& node, const v1::TargetOutcomes&)> on_outcomes;

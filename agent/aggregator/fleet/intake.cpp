@@ -80,8 +80,9 @@ void tidy(v1::Summary& summary, const decltype(Fleet::Hooks::workload_of)& workl
   auto& pods = *summary.mutable_pods();
   pods.erase(std::remove_if(pods.begin(), pods.end(), has_impossible_name), pods.end());
   for (v1::PodUsage& pod : pods) {
-    const auto known = workload_of ? workload_of(pod.namespace_name(), pod.uid()) : std::nullopt;
-    const std::string workload = known ? *known : without_run(pod.workload(), summary.unix_seconds());
+    const std::string workload =
+        without_run(workload_of ? workload_of(pod.namespace_name(), pod.workload()) : pod.workload(),
+                    summary.unix_seconds());
     pod.set_workload(workload.empty() ? "Pod/" + pod.name() : workload);
     for (v1::ContainerUsage& usage : *pod.mutable_containers()) tidy(usage);
   }

@@ -31,6 +31,8 @@ Result<Duration> days(Text text) {
   return count * 24h;
 }
 
+Result<int> some_count(Text text) { return count_up_to(text, 1'000'000); }
+
 Result<Duration> whole_seconds(Text text) {
   ASSIGN_OR_RETURN(const Duration duration, positive_duration(text));
   if (duration % 1s == 0s) return duration;
@@ -81,6 +83,27 @@ const Table<Settings>& settings_table() {
        into(&Settings::chart_step, whole_seconds)},
       {"estimator", "NAME", "default", "default, vpa or p95. A change rebuilds the advice from the charts.",
        into(&Settings::estimator, recommend::parse_method)},
+      {"probation-days", "NUMBER", "8",
+       "With less history than this, nothing is advised below the owner's figures.",
+       into(&Settings::probation_days, parse_decimal)},
+      {"vpa-adopt-all", "SWITCH", "false",
+       "Act on every VPA but those annotated plimsoll.io/apply: \"false\".",
+       into(&Settings::vpa_adopt_all, boolean)},
+      {"vpa-min-replicas", "COUNT", "2", "The minReplicas of a VPA that sets none.",
+       into(&Settings::vpa_min_replicas, some_count)},
+      {"vpa-settle", "DURATION", "30s",
+       "How long a changed pod must do well before more of its workload follow.",
+       into(&Settings::vpa_settle, positive_duration)},
+      {"resizes-per-minute", "COUNT", "600", "The most in-place resizes for VPAs, in the whole cluster.",
+       into(&Settings::resizes_per_minute, some_count)},
+      {"recreations-per-minute", "COUNT", "30", "The most evictions for VPAs, in the whole cluster.",
+       into(&Settings::recreations_per_minute, some_count)},
+      {"webhook-address", "HOST:PORT", ":9443",
+       "Where the API server sends new pods, with TLS. Empty switches it off.",
+       into(&Settings::webhook_address, address)},
+      {"webhook-configuration", "NAME", "plimsoll",
+       "The MutatingWebhookConfiguration whose caBundle is kept.",
+       into(&Settings::webhook_configuration, host_name)},
       {"dashboard-address", "HOST:PORT", "127.0.0.1:9745",
        "Serves the dashboard, without TLS. Empty switches it off.",
        into(&Settings::dashboard_address, address)},

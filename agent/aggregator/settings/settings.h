@@ -30,6 +30,15 @@ struct Settings {
   Duration retention{};
   Duration chart_step{};
   recommend::Method estimator = recommend::Method::kDefault;
+  double probation_days = 0;
+
+  bool vpa_adopt_all = false;
+  int vpa_min_replicas = 0;
+  Duration vpa_settle{};
+  int resizes_per_minute = 0;
+  int recreations_per_minute = 0;
+  Address webhook_address;
+  std::string webhook_configuration;
 
   Address dashboard_address;
   Address metrics_address;

@@ -64,6 +64,8 @@ NLOHMANN_JSON_SERIALIZE_ENUM(Cause, {{Cause::kManual, "manual"},
                                      {Cause::kCpuRelief, "cpu-relief"}})
 STORED(History, original, resting, latest)
 STORED(Plan, from, to, restarts)
+STORED(Target, cpu, memory, requests_only)
+STORED(Recommendation, namespace_name, name, workload, containers)
 }  // namespace plimsoll::resize
 
 namespace plimsoll::daemon {
@@ -76,6 +78,8 @@ STORED(ResizeIntent, cause, plan, record_first, applied, histories_before, probl
 STORED(ResizeAccount, histories, admissions, intent)
 STORED(ResizeAccounts, by_uid)
 STORED(Switches, paused, fleet_paused)
+STORED(KeptTarget, revision, recommendation, allow_restart, outcome, reason, message)
+STORED(KeptTargets, by_uid)
 
 namespace {
 
@@ -132,10 +136,12 @@ Status Store::save(const State& state) const {
 template KnownPods Store::load() const;
 template EvictionIntents Store::load() const;
 template ResizeAccounts Store::load() const;
+template KeptTargets Store::load() const;
 template Switches Store::load() const;
 template Status Store::save(const KnownPods&) const;
 template Status Store::save(const EvictionIntents&) const;
 template Status Store::save(const ResizeAccounts&) const;
+template Status Store::save(const KeptTargets&) const;
 template Status Store::save(const Switches&) const;
 
 }  // namespace plimsoll::daemon

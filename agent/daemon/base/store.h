@@ -13,6 +13,7 @@
 #include "agent/model/result.h"
 #include "agent/resize/history.h"
 #include "agent/resize/plan.h"
+#include "agent/resize/recommendation.h"
 
 namespace plimsoll::daemon {
 
@@ -75,6 +76,26 @@ struct ResizeAccount {
 struct ResizeAccounts {
   static constexpr const char* kFile = "resizes.json";
   std::map<std::string, ResizeAccount> by_uid;
+};
+
+// A size that the aggregator wants for a pod.
+struct KeptTarget {
+  std::uint64_t revision = 0;
+  resize::Recommendation recommendation;
+  bool allow_restart = false;
+  // Empty until it has been tried.
+  std::string outcome;
+  std::string reason;
+  std::string message;
+
+  bool operator==(const KeptTarget&) const = default;
+};
+
+struct KeptTargets {
+  static constexpr const char* kFile = "targets.json";
+  std::map<std::string, KeptTarget> by_uid;
+
+  bool operator==(const KeptTargets&) const = default;
 };
 
 struct Switches {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "agent/api/recommendation.h"
 #include "agent/model/text.h"
 #include "agent/resize/refusal.h"
 
@@ -12,18 +13,8 @@ using End = Outcome::End;
 using resize::refuse;
 namespace reason = resize::reason;
 
-template <class AmountType>
-std::optional<AmountType> amount_if(bool present, std::int64_t count) {
-  constexpr auto kLargest = static_cast<std::int64_t>(AmountType::kLargest);
-  return present ? std::optional(AmountType{std::clamp<std::int64_t>(count, 0, kLargest)}) : std::nullopt;
-}
-
-std::optional<Millicores> cpu_of(const v1::Amounts& amounts) {
-  return amount_if<Millicores>(amounts.has_cpu_millicores(), amounts.cpu_millicores());
-}
-std::optional<Bytes> memory_of(const v1::Amounts& amounts) {
-  return amount_if<Bytes>(amounts.has_memory_bytes(), amounts.memory_bytes());
-}
+std::optional<Millicores> cpu_of(const v1::Amounts& amounts) { return api::bounded(api::cpu_of(amounts)); }
+std::optional<Bytes> memory_of(const v1::Amounts& amounts) { return api::bounded(api::memory_of(amounts)); }
 
 Result<resize::Wish> explicit_wish(const v1::ResizeRequest& request, const Pod& pod) {
   std::vector<std::string> names(request.containers().begin(), request.containers().end());
@@ -45,12 +36,9 @@ Result<resize::Wish> explicit_wish(const v1::ResizeRequest& request, const Pod& 
 std::vector<resize::Recommendation> recommendations_in(const v1::ResizeRequest& request) {
   std::vector<resize::Recommendation> all;
   for (const v1::Recommendation& given : request.recommendations()) {
-    resize::Recommendation& one =
-        all.emplace_back(resize::Recommendation{given.namespace_name(), given.name(), given.workload()});
-    for (const auto& [name, target] : given.containers()) {
-      if (!request.containers().empty() && std::ranges::count(request.containers(), name) == 0) continue;
-      one.containers[name] = {cpu_of(target.target()), memory_of(target.target()), target.requests_only()};
-    }
+    std::erase_if(all.emplace_back(api::from_message(given)).containers, [&request](const auto& entry) {
+      return !request.containers().empty() && std::ranges::count(request.containers(), entry.first) == 0;
+    });
   }
   return all;
 }
