@@ -8,12 +8,21 @@ from pathlib import Path
 from .specs import Json
 
 _GROUPS = {
-    "apis/apps/v1": ["deployments", "replicasets", "statefulsets"],
-    "apis/batch/v1": ["jobs"],
-    "apis/rbac.authorization.k8s.io/v1": ["clusterroles", "clusterrolebindings"],
+    "apis/admissionregistration.k8s.io/v1": ["mutatingwebhookconfigurations"],
+    "apis/apiextensions.k8s.io/v1": ["customresourcedefinitions"],
+    "apis/apps/v1": ["deployments", "replicasets", "statefulsets", "daemonsets"],
+    "apis/autoscaling.k8s.io/v1": ["verticalpodautoscalers"],
+    "apis/autoscaling/v2": ["horizontalpodautoscalers"],
+    "apis/batch/v1": ["jobs", "cronjobs"],
+    "apis/coordination.k8s.io/v1": ["leases"],
+    "apis/policy/v1": ["poddisruptionbudgets"],
+    "apis/rbac.authorization.k8s.io/v1": ["clusterroles", "clusterrolebindings", "roles", "rolebindings"],
     "apis/scheduling.k8s.io/v1": ["priorityclasses"],
 }
-_CLUSTER_WIDE = {"namespaces", "nodes", "clusterroles", "clusterrolebindings", "priorityclasses"}
+_CLUSTER_WIDE = {
+    "namespaces", "nodes", "clusterroles", "clusterrolebindings", "priorityclasses",
+    "mutatingwebhookconfigurations", "customresourcedefinitions",
+}
 
 
 class ApiError(OSError):
@@ -31,14 +40,16 @@ def resource_path(resource: str, namespace: str = "", name: str = "") -> str:
 
 class Api:
     def __init__(self, port: int, authority: Path, token: str) -> None:
-        self._port = port
+        self.port = port
         self._token = token
         self._tls = ssl.create_default_context(cafile=authority)
 
     def request(self, method: str, path: str, body: Json | None = None) -> str:
-        content_type = "application/strategic-merge-patch+json" if method == "PATCH" else "application/json"
+        # A custom resource takes no strategic merge.
+        patch = "merge-patch" if path.startswith("/apis/autoscaling.k8s.io/") else "strategic-merge-patch"
+        content_type = f"application/{patch}+json" if method == "PATCH" else "application/json"
         headers = {"Authorization": f"Bearer {self._token}", "Content-Type": content_type}
-        connection = http.client.HTTPSConnection("127.0.0.1", self._port, context=self._tls, timeout=60)
+        connection = http.client.HTTPSConnection("127.0.0.1", self.port, context=self._tls, timeout=60)
         try:
             connection.request(method, path, None if body is None else json.dumps(body), headers)
             reply = connection.getresponse()

@@ -15,9 +15,10 @@ class ControlPlane:
     def __init__(self, directory: Path, children: host.Children) -> None:
         self._directory = directory
         self._children = children
-        self._authority = Authority(directory)
+        self.authority = Authority(directory)
         self._port = host.free_port()
         self._token = secrets.token_hex(16)
+        self.api = Api(self._port, self.authority.certificate, self._token)
 
     def facts(self) -> Json:
         return {"api_port": self._port, "admin_token": self._token}
@@ -34,8 +35,8 @@ class ControlPlane:
         })
         tokens = self._directory / "tokens.csv"
         tokens.write_text(f"{self._token},admin,admin,system:masters\n")
-        certificate, key = self._authority.issue("apiserver", "/CN=kube-apiserver")
-        signer_certificate, signer_key = self._authority.issue("signer", "/CN=service-accounts")
+        certificate, key = self.authority.issue("apiserver", "/CN=kube-apiserver")
+        signer_certificate, signer_key = self.authority.issue("signer", "/CN=service-accounts")
         self._start(kubernetes_program("kube-apiserver"), {
             "etcd-servers": clients,
             "bind-address": "127.0.0.1",
@@ -43,7 +44,7 @@ class ControlPlane:
             "secure-port": self._port,
             "tls-cert-file": certificate,
             "tls-private-key-file": key,
-            "client-ca-file": self._authority.certificate,
+            "client-ca-file": self.authority.certificate,
             "token-auth-file": tokens,
             "authorization-mode": "Node,RBAC",
             "enable-admission-plugins": "NodeRestriction",
@@ -58,20 +59,18 @@ class ControlPlane:
         })
 
     def start_controllers(self) -> None:
-        api = Api(self._port, self._authority.certificate, self._token)
-
         def serving() -> bool:
             self._children.check("kube-apiserver")
-            return api.ready()
+            return self.api.ready()
 
         wait_for("the API server", serving, timeout=180)
         kubeconfig = self._directory / "admin.conf"
-        kubeconfig.write_text(self._authority.kubeconfig(self._port, {"token": self._token}))
+        kubeconfig.write_text(self.authority.kubeconfig(self._port, {"token": self._token}))
         common: Json = {"kubeconfig": kubeconfig, "leader-elect": "false", "secure-port": 0}
         self._start(kubernetes_program("kube-scheduler"), common)
         self._start(kubernetes_program("kube-controller-manager"), common | {
             "controllers": "*,-serviceaccount-token",
-            "root-ca-file": self._authority.certificate,
+            "root-ca-file": self.authority.certificate,
             # A starved emulator must not pass for a dead node.
             "node-monitor-grace-period": "1h",
         })

@@ -52,6 +52,18 @@ def runtime_node(memory_mib: int = DEFAULT_MEMORY_MIB) -> Iterator[RuntimeNode]:
         yield node
 
 
+@contextmanager
+def control_plane() -> Iterator[ControlPlane]:
+    """The cluster's control plane, with no guest."""
+    with tempfile.TemporaryDirectory(prefix="plimsoll-lab-") as directory, ExitStack() as stack:
+        children = host.Children(Path(directory))
+        stack.callback(children.stop)
+        plane = ControlPlane(Path(directory), children)
+        plane.start_api_server(image("cluster") / "etcd")
+        plane.start_controllers()
+        yield plane
+
+
 def _kept_directory(kind: str) -> Path | None:
     link = kept_link(kind)
     return link.resolve() if os.environ.get("PLIMSOLL_LAB") and link.exists() else None

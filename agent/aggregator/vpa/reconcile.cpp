@@ -88,14 +88,22 @@ struct Reconciler {
       memory.rollout = {};
     }
     if (stance.recommending && around.inactive.empty()) write_status();
-    for (const Remark& one : stance.remarks) {
-      const bool is_new = std::ranges::count(memory.remarks, one.reason, &Remark::reason) == 0;
-      if (is_new && one.reason != remark::kNoPods) decisions.news.push_back({vpa.name, vpa.uid, one});
-    }
-    memory.remarks = stance.remarks;
+    tell_news();
     decisions.summaries.push_back({vpa.namespace_name, vpa.name, vpa.target, std::string(name_of(vpa.mode)),
                                    stance.adopted, stance.recommending,
                                    static_cast<int>(flock.replicas.size()), pods_to_resize, stance.remarks});
+  }
+
+  void tell_news() {
+    const bool active = around.inactive.empty();
+    std::set<std::string> told = std::exchange(memory.told, {});
+    if (!std::exchange(memory.told_the_cluster, active) && active && stance.adopted) told.clear();
+    for (const Remark& one : stance.remarks) {
+      memory.told.insert(one.reason);
+      // A CronJob has no pods most of the time.
+      if (!told.contains(one.reason) && one.reason != remark::kNoPods)
+        decisions.news.push_back({vpa.name, vpa.uid, one});
+    }
   }
 
   void explain_pods() {

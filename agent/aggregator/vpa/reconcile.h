@@ -28,7 +28,9 @@ struct Surroundings {
 struct Memory {
   std::string uid;
   Rollout rollout;
-  std::vector<Remark> remarks;
+  // The reasons of those remarks that are no news, and whether Events could be sent for them.
+  std::set<std::string> told;
+  bool told_the_cluster = false;
   // The estimators' part of the status, which holds until that time or the VPA's next edit.
   kube::VpaStatus advised;
   WallTime advised_until;

@@ -37,3 +37,10 @@ def write_vpa(node, target, recommendations, policy=None):
         vpa["spec"]["resourcePolicy"] = {"containerPolicies": [{"containerName": "*", **policy}]}
     node.guest.write("/run/vpa.yaml", yaml.safe_dump({"apiVersion": "v1", "kind": "List", "items": [vpa]}))
     return "/run/vpa.yaml"
+
+
+def hpa(deployment, resource, target):
+    metric = {"type": "Resource", "resource": {"name": resource, "target": target}}
+    scaled = {"apiVersion": "apps/v1", "kind": "Deployment", "name": deployment}
+    spec = {"scaleTargetRef": scaled, "maxReplicas": 10, "metrics": [metric]}
+    return {"kind": "HorizontalPodAutoscaler", "metadata": {"name": deployment}, "spec": spec}
