@@ -2,7 +2,7 @@
 
 import pytest
 
-from lab import MIB, container, controller, load, pod, pod_of, to_bytes, wait_for
+from lab import MIB, controller, load, pod, to_bytes, wait_for
 from lab.autoscaling import Vpa, admit, install_crd, start_leading
 from lab.daemon import STATE
 from support.agreement import spec_of, wait_agreement
@@ -15,8 +15,8 @@ ADVISED = {"requests": {"cpu": 30, "memory": 48 * MIB}, "limits": {"cpu": 300, "
 ALONE = {"minReplicas": 1}
 
 
-def deployment(name, work=None, requests="cpu=20m,memory=32Mi", limits="cpu=200m,memory=64Mi", **fields):
-    return controller("Deployment", pod_of(name, [container("app", work or load.hold(), requests, limits, **fields)]))
+def deployment(name):
+    return controller("Deployment", pod(name, load.hold(), "cpu=20m,memory=32Mi", "cpu=200m,memory=64Mi"))
 
 
 def start(node, daemon, aggregator, *flags):
@@ -101,10 +101,12 @@ def test_kills_and_peaks_raise_the_recommendation(node, daemon, aggregator):
     peaky = vpa("peaky", "Initial")
     job = controller("Job", greedy("job", restart="Never"))
     job["spec"]["backoffLimit"] = 4
-    for manifest in (controller("Deployment", greedy("crashing")), controller("Deployment", greedy("capped")), job):
-        node.create(manifest)
+    node.create(job)
+    for name in ("crashing", "capped"):
+        node.create(controller("Deployment", greedy(name)))
 
-    [first] = node.start(controller("Deployment", pod("peaky", load.fill(150), limits="memory=400Mi", tmpfs=True)))
+    brief_peak = pod("peaky", load.fill(150), limits="memory=400Mi", tmpfs=True)
+    [first] = node.start(controller("Deployment", brief_peak))
     daemon.wait_tracked(first)
     first.app.begin()
     first.app.wait_done()
@@ -114,7 +116,10 @@ def test_kills_and_peaks_raise_the_recommendation(node, daemon, aggregator):
     assert capped.recommendation()["target"] == {"memory": "64Mi"}
     capped.edit({"spec": {"resourcePolicy": None}})
 
-    wait_for("the peak to count", lambda: to_bytes(peaky.recommendation().get("target", {}).get("memory", "0")) > 150 * MIB)
+    def advised():
+        return to_bytes(peaky.recommendation().get("target", {}).get("memory", "0"))
+
+    wait_for("the peak to count", lambda: advised() > 150 * MIB, timeout=120)
     node.remove(first)
     second = node.running("peaky", other_than=first)
     assert second.app.cgroup.memory_max() < 400 * MIB

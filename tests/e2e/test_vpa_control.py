@@ -70,7 +70,8 @@ def test_new_pods_are_sized_only_under_adopted_vpas(cluster, aggregator):
     widget("gadget", spec={"replicas": 1}, status={"selector": "part in (wheel, axle),!spare"})
     cluster.vpa("gadget", "Initial", kind="example.com/v1/Widget").recommend(**ADVISED)
     cluster.wait_admitted("gadget", ADVISED, owner="example.com/v1/Part", part="wheel")
-    assert requests_of(cluster.admitted("gadget", owner="example.com/v1/Part", part="wheel", spare="1")) == WRITTEN
+    spare = cluster.admitted("gadget", owner="example.com/v1/Part", part="wheel", spare="1")
+    assert requests_of(spare) == WRITTEN
 
     # A pod that broke the LimitRange would be refused.
     limits = [{"type": "Container", "max": {"memory": "256Mi"}}]
@@ -80,7 +81,8 @@ def test_new_pods_are_sized_only_under_adopted_vpas(cluster, aggregator):
 
     # An absolute target does not depend on requests.
     cluster.create(hpa("web", "memory", {"type": "AverageValue", "averageValue": "50Mi"}))
-    scaled_object("web", spec={"scaleTargetRef": {"name": "web"}, "triggers": [{"type": "cpu", "metricType": "Utilization"}]})
+    triggers = [{"type": "cpu", "metricType": "Utilization"}]
+    scaled_object("web", spec={"scaleTargetRef": {"name": "web"}, "triggers": triggers})
     assert "ScaledObject/web" in web.wait_event("LeftToHpa")
     assert requests_of(cluster.admitted("web")) == {"cpu": "100m", "memory": "128Mi"}
 
@@ -127,7 +129,7 @@ def test_recreation_honours_budgets_and_the_off_switches(cluster, aggregator):
         each.recommend(**ADVISED)
 
     aggregator.start(*flags, "--dry-run")
-    wait_for("the dry run's verdict", lambda: "would be resized, but the aggregator runs with --dry-run" in aggregator.log())
+    wait_for("its verdict", lambda: "resized, but the aggregator runs with --dry-run" in aggregator.log())
     assert not cluster.api.items("leases", NAMESPACE)
     aggregator.output("pause")
     assert aggregator.stop() == 0
@@ -172,7 +174,7 @@ def test_recommendations_are_written_unless_a_stock_part_runs(cluster, aggregato
     with SimulatedDaemon(aggregator, NODE) as daemon:
         report("plain-1", "Deployment/plain", cpu=0.01, memory_mib=20)
         for kill in range(20):
-            report(f"nightly-{kill}", "CronJob/nightly", memory_mib=512, oom_kills=1, short_at_bytes=512 * MIB)
+            report(f"run-{kill}", "CronJob/nightly", memory_mib=512, oom_kills=1, short_at_bytes=512 * MIB)
 
     wait_for("the cap", lambda: nightly.recommendation().get("target", {}).get("memory") == "512Mi")
     assert 600 * MIB < to_bytes(nightly.recommendation()["uncappedTarget"]["memory"]) < 800 * MIB

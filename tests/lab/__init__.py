@@ -41,6 +41,7 @@ The product
     Aggregator (aggregator.py) runs on the host: start, kill, stop; cli, events, page, metric, and
     reach_from(node), which gives the flags that lead a guest's daemon to it.
     SimulatedDaemon (simulated.py) speaks a daemon's side of the protocol.
+    autoscaling.py lets it into a cluster, and makes VPAs. lifecycle.control_plane() needs no guest.
 
 Keeping a lab up
     cd tests && python3 -m lab up cluster &      # also: ssh KIND, kubectl ..., down KIND

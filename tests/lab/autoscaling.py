@@ -98,7 +98,8 @@ class Vpa:
     def recommend(self, **target: str) -> None:
         """Writes a recommendation for the container "app", as another recommender would."""
         recommendation = {"containerRecommendations": [{"containerName": "app", "target": target}]}
-        self._api.patch(VPAS, self._namespace, f"{self.name}/status", {"status": {"recommendation": recommendation}})
+        patch = {"status": {"recommendation": recommendation}}
+        self._api.patch(VPAS, self._namespace, f"{self.name}/status", patch)
 
     def status(self) -> Json:
         return dict(self._api.get(VPAS, self._namespace, self.name).get("status", {}))

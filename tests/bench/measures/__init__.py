@@ -1,8 +1,8 @@
 """Every measure, in the order in which it runs and is reported."""
 
 from . import (
-    bursts, dead_daemon, defaults, fleet, idle, lift, many_pods, outage, probes, reaction, resizes, steady,
-    streaming,
+    bursts, dead_daemon, defaults, fleet, idle, large_cluster, lift, many_pods, outage, probes, reaction,
+    resizes, steady, streaming, vpa,
 )
 
 MEASURES = [
@@ -14,9 +14,11 @@ MEASURES = [
     bursts.MEASURE,
     lift.MEASURE,
     resizes.MEASURE,
+    vpa.MEASURE,
     streaming.MEASURE,
     dead_daemon.MEASURE,
     steady.MEASURE,
     outage.MEASURE,
     fleet.MEASURE,
+    large_cluster.MEASURE,
 ]

@@ -60,14 +60,15 @@ class PaperCluster:
         state = {"name": "app", "restartCount": restarts, "ready": True, "image": load.IMAGE, "imageID": ""}
         ready = {"type": "Ready", "status": "True", "lastTransitionTime": now()}
         status = {"phase": "Running", "conditions": [ready], "containerStatuses": [state]}
-        return self.api.patch("pods", self.namespace, f"{manifest['metadata']['name']}/status", {"status": status})
+        name = manifest["metadata"]["name"]
+        return self.api.patch("pods", self.namespace, f"{name}/status", {"status": status})
 
-    def admitted(self, name, owner="apps/v1/Deployment", owner_name="", **labels):
+    def admitted(self, name, owner="apps/v1/Deployment", **labels):
         """What admission would make of a new pod, without creating it."""
         manifest = template(name)
         version, _, kind = owner.rpartition("/")
-        manifest["metadata"] = {"generateName": f"{name}-", "labels": {"app": name, **labels}, "ownerReferences": [
-            {"apiVersion": version, "kind": kind, "name": owner_name or name, "uid": "none", "controller": True}]}
+        owners = [{"apiVersion": version, "kind": kind, "name": name, "uid": "none", "controller": True}]
+        manifest["metadata"] = {"generateName": f"{name}-", "labels": labels, "ownerReferences": owners}
         return self.api.post("pods", self.namespace, "?dryRun=All", manifest)
 
     def wait_admitted(self, name, requests, **options):
@@ -81,9 +82,13 @@ class PaperCluster:
         """Makes a custom resource's definition. Returns a function that creates one."""
         plural = f"{kind.lower()}s"
         schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
-        versions = [{"name": version, "served": True, "storage": True, "schema": schema, "subresources": subresources}]
-        spec = {"group": group, "scope": "Namespaced", "names": {"kind": kind, "plural": plural}, "versions": versions}
-        self.api.ensure({"kind": "CustomResourceDefinition", "metadata": {"name": f"{plural}.{group}"}, "spec": spec})
+        served = {"name": version, "served": True, "storage": True, "schema": schema}
+        self.api.ensure({
+            "kind": "CustomResourceDefinition",
+            "metadata": {"name": f"{plural}.{group}"},
+            "spec": {"group": group, "scope": "Namespaced", "names": {"kind": kind, "plural": plural},
+                     "versions": [served | {"subresources": subresources}]},
+        })
 
         def create(name, **fields):
             made = {"apiVersion": f"{group}/{version}", "kind": kind, "metadata": {"name": name}, **fields}

@@ -1,0 +1,97 @@
+"""An API server on loopback that lists made-up Deployments, pods and VPAs, which never change."""
+
+import json
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qs, urlsplit
+
+from lab import Json, container, pod_of
+
+REPLICAS = 10
+CONTAINERS = ["app", "proxy"]
+WORKLOADS_IN_A_NAMESPACE = 25
+PODS_ON_A_NODE = 15
+PAGE = 500
+HASH = "5d8f7c9b6d"
+TEMPLATE = pod_of("", [container(name, [], "cpu=100m,memory=64Mi", "memory=128Mi") for name in CONTAINERS])
+
+
+def _metadata(workload: int, suffix: str = "", owner: str = "", owner_suffix: str = "") -> Json:
+    name = f"a-workload-{workload}"
+    owners = [{"kind": owner, "name": name + owner_suffix, "controller": True}] if owner else []
+    labels = {"pod-template-hash": HASH} | {f"app.kubernetes.io/label-{n}": name for n in range(5)}
+    return {"name": name + suffix, "namespace": f"team-{workload // WORKLOADS_IN_A_NAMESPACE}",
+            "uid": f"{workload}{suffix}".zfill(36), "labels": labels, "ownerReferences": owners}
+
+
+def _controller(metadata: Json) -> Json:
+    return {"metadata": metadata, "spec": {"replicas": REPLICAS, "template": TEMPLATE}}
+
+
+def _pod(index: int) -> Json:
+    return {
+        "metadata": _metadata(index // REPLICAS, f"-{HASH}-{index:05x}", "ReplicaSet", f"-{HASH}"),
+        "spec": TEMPLATE["spec"] | {"nodeName": f"a-node-of-the-cluster-{index // PODS_ON_A_NODE}"},
+        "status": {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]},
+    }
+
+
+def _vpa(index: int) -> Json:
+    metadata = _metadata(index)
+    advice = [{"containerName": name, "target": {"cpu": "101m", "memory": "64Mi"},
+               "lowerBound": {"cpu": "50m"}} for name in CONTAINERS]
+    return {
+        "metadata": metadata,
+        "spec": {"targetRef": {"kind": "Deployment", "name": metadata["name"]}},
+        "status": {"recommendation": {"containerRecommendations": advice}},
+    }
+
+
+class FakeCluster(ThreadingHTTPServer):
+    def __init__(self, workloads: int) -> None:
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.kinds: dict[str, tuple[int, Callable[[int], Json]]] = {
+            "pods": (workloads * REPLICAS, _pod),
+            "deployments": (workloads, lambda index: _controller(_metadata(index))),
+            "replicasets": (workloads, lambda index: _controller(_metadata(index, f"-{HASH}", "Deployment"))),
+            "verticalpodautoscalers": (workloads, _vpa),
+        }
+        self.watched: set[str] = set()
+        threading.Thread(target=self.serve_forever, daemon=True).start()
+
+    def server_close(self) -> None:
+        self.shutdown()
+        super().server_close()
+
+    def kubeconfig(self) -> str:
+        return json.dumps({
+            "clusters": [{"name": "fake", "cluster": {"server": f"http://127.0.0.1:{self.server_port}"}}],
+            "users": [{"name": "fake", "user": {"token": "none"}}],
+            "contexts": [{"name": "fake", "context": {"cluster": "fake", "user": "fake"}}],
+            "current-context": "fake",
+        })
+
+
+class _Handler(BaseHTTPRequestHandler):
+    server: FakeCluster
+
+    def log_message(self, *_: object) -> None:
+        pass
+
+    def do_GET(self) -> None:
+        url = urlsplit(self.path)
+        query, kind = parse_qs(url.query), url.path.rpartition("/")[2]
+        self.send_response(200)
+        self.end_headers()
+        if "watch" in query:
+            self.server.watched.add(kind)
+            with suppress(OSError):
+                self.rfile.read()
+            return
+        count, make = self.server.kinds.get(kind, (0, _pod))
+        start = int(query.get("continue", ["0"])[0])
+        metadata = {"resourceVersion": "1", "continue": str(start + PAGE) if start + PAGE < count else ""}
+        items = [make(index) for index in range(start, min(start + PAGE, count))]
+        self.wfile.write(json.dumps({"metadata": metadata, "items": items}).encode())
