@@ -359,7 +359,8 @@ TEST_F(Policy, OurAdviceRespectsTheOwnerAtFirstAndThePeaksAlways) {
 
 TEST_F(Policy, AdviceForTheNextMinutesIsNoReasonToEvict) {
   vpa_.recommender = "plimsoll";
-  add_replicas(2);
+  vpa_.min_replicas = 1;
+  add_replicas(1);
   advice_[recommend::Pace::kFollowing] = {.cpu = {{900_mCPU, 1000_mCPU, 1100_mCPU}}, .days = 9};
   advice_[recommend::Pace::kSteady] = {.cpu = {{400_mCPU, 500_mCPU, 900_mCPU}}, .days = 9};
   look();
