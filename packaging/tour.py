@@ -3,8 +3,9 @@
 import shlex
 import sys
 import textwrap
+from contextlib import suppress
 
-from lab import MIB, Daemon, Node, Pod, load, pod, runtime_node, wait_for
+from lab import MIB, Aggregator, Daemon, Node, Pod, load, pod, runtime_node, wait_for
 
 HEADROOM_MIB = 500
 LEAK_MIB_PER_SECOND = 100
@@ -41,11 +42,11 @@ def decision(daemon: Daemon, kind: str) -> str:
     return str(wait_for(f"a decision to {kind}", lambda: daemon.decisions(kind))[-1]["message"])
 
 
-def start_daemon(node: Node) -> Daemon:
+def start_daemon(node: Node, aggregator: Aggregator) -> Daemon:
     line = f"memory.available<{node.available_mib() - HEADROOM_MIB}Mi"
     daemon = Daemon(node)
     print(f"\n$ plimsolld --eviction-hard '{line}' &", flush=True)
-    daemon.start("--eviction-hard", line)
+    daemon.start("--eviction-hard", line, "--report-interval", "2s", *aggregator.reach_from(node))
     show(daemon, "status")
     show(daemon, "rank")
     return daemon
@@ -78,8 +79,22 @@ def rescue(daemon: Daemon, report: Pod) -> None:
     say(f"After: {describe(report)} Its longest pause was {progress.longest_pause * 1000:.0f} ms.")
 
 
-def tour(node: Node) -> None:
-    heading("2. Start four pods and the daemon")
+def offer_dashboard(aggregator: Aggregator) -> None:
+    wait_for("the aggregator to hear of the rescue", lambda: "rescued" in aggregator.output("report"))
+    print(f"\n$ plimsoll report\n{aggregator.output('report')}", flush=True)
+    expect(aggregator.page("/")[0] == 200, "the dashboard does not answer")
+    if not sys.stdin.isatty():
+        say("Run the demo in a terminal, and it stays up here for you to see the dashboard.")
+        return
+    print(f"The dashboard: http://127.0.0.1:{aggregator.dashboard_port}/\n"
+          f"Sign in with any name, and this password: {aggregator.token()}", flush=True)
+    with suppress(EOFError, KeyboardInterrupt):
+        input("Press Enter to end the demo. ")
+
+
+def tour(node: Node, aggregator: Aggregator) -> None:
+    heading("2. Start four pods, the daemon and the aggregator")
+    aggregator.start("--chart-step", "2s")
     opted_in = {"plimsoll.io/rescue-ceiling": "2x"}
     cache, leaker, web, report = node.start(
         pod("cache", load.hold(300)),
@@ -87,7 +102,7 @@ def tour(node: Node) -> None:
         pod("web", load.hold(80), "cpu=100m,memory=96Mi", "cpu=500m,memory=128Mi"),
         pod("report", load.burst(BURST_MIB), "memory=64Mi", "memory=128Mi", annotations=opted_in),
     )
-    daemon = start_daemon(node)
+    daemon = start_daemon(node, aggregator)
 
     heading("3. Evict the pod that leaks")
     evict(node, daemon, leaker, cache)
@@ -100,13 +115,15 @@ def tour(node: Node) -> None:
     show(daemon, "status")
     show(daemon, "top", "--once")
     say(f"Processes killed by the kernel's OOM killer: {node.kernel_oom_kills()}.")
+    heading("7. See what each pod should request")
+    offer_dashboard(aggregator)
 
 
 def main() -> None:
     heading("1. Boot a throwaway Debian guest with containerd")
-    with runtime_node() as node:
+    with runtime_node() as node, Aggregator() as aggregator:
         try:
-            tour(node)
+            tour(node, aggregator)
         except (OSError, RuntimeError) as error:
             for title, log in node.logs().items():
                 print(f"--- {title}\n{log}", file=sys.stderr)

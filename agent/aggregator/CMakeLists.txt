@@ -15,11 +15,14 @@ add_library(aggregator_fleet STATIC fleet/fleet.cpp fleet/intake.cpp)
 target_link_libraries(aggregator_fleet PUBLIC aggregator_history threads PRIVATE spdlog::spdlog)
 
 add_subdirectory(cluster)
+add_subdirectory(dashboard)
+add_subdirectory(prometheus)
+add_subdirectory(report)
 add_subdirectory(vpa)
 add_subdirectory(webhook)
 
 add_library(aggregator STATIC aggregator.cpp serve/metrics.cpp serve/service.cpp serve/stream.cpp)
-target_link_libraries(aggregator PUBLIC aggregator_access aggregator_fleet aggregator_vpa serving)
+target_link_libraries(aggregator PUBLIC aggregator_access aggregator_fleet aggregator_report aggregator_vpa serving)
 
 add_executable(plimsoll-aggregator main.cpp)
-target_link_libraries(plimsoll-aggregator PRIVATE aggregator)
+target_link_libraries(plimsoll-aggregator PRIVATE aggregator aggregator_dashboard aggregator_prometheus)

@@ -2,6 +2,8 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 
+#include "agent/aggregator/dashboard/dashboard.h"
+#include "agent/aggregator/prometheus/importer.h"
 #include "agent/aggregator/serve/metrics.h"
 #include "agent/aggregator/serve/service.h"
 #include "agent/serving/logging.h"
@@ -38,6 +40,33 @@ Result<std::optional<kube::Credentials>> find_credentials(const Settings& settin
   return kube::load_kubeconfig(settings.kubeconfig);
 }
 
+Result<std::unique_ptr<WebServer>> serve_dashboard(Aggregator& aggregator, const report::Surveyor& surveyor) {
+  const Settings& settings = aggregator.settings;
+  const Fleet& fleet = aggregator.fleet;
+  return dashboard::serve(
+      settings.dashboard_address,
+      {.history = aggregator.history,
+       .surveyor = surveyor,
+       .vpas = aggregator.vpas(),
+       .chart_step = settings.chart_step,
+       .is_connected = [&fleet](const std::string& node) { return fleet.is_connected(node); },
+       .notice = [&fleet] { return fleet.dry_run()  ? "dry run"
+                                   : fleet.paused() ? "paused"
+                                                    : ""; }},
+      [&aggregator](const std::string& authorization) {
+        if (aggregator.settings.dashboard_anonymous) return absl::OkStatus();
+        return aggregator.gate.admit({.authorization = authorization}, Privilege::kRead).status();
+      });
+}
+
+std::unique_ptr<prometheus::Importer> start_import(const Settings& settings, History& history) {
+  if (settings.prometheus_url.empty()) return nullptr;
+  const kube::Credentials source{.server = settings.prometheus_url,
+                                 .authority = {.file = settings.prometheus_ca},
+                                 .token_file = settings.prometheus_token_file};
+  return std::make_unique<prometheus::Importer>(history, source, settings.prometheus_selector);
+}
+
 Status run(const Settings& settings, std::optional<kube::Credentials> credentials) {
   ::umask(0077);
   allow_many_connections();
@@ -51,7 +80,12 @@ Status run(const Settings& settings, std::optional<kube::Credentials> credential
                    History::open({settings.state_dir / "history.sqlite", settings.retention,
                                   settings.chart_step, settings.estimator}));
   Aggregator aggregator(settings, std::move(credentials), std::move(secrets), *history);
-  ASSIGN_OR_RETURN(const auto service, Service::start(aggregator));
+  const report::Surveyor surveyor(
+      *history, aggregator.vpas(),
+      {settings.cpu_price, settings.memory_price, settings.currency, settings.probation_days});
+  ASSIGN_OR_RETURN(const auto service, Service::start(aggregator, surveyor));
+  ASSIGN_OR_RETURN(const auto pages, serve_dashboard(aggregator, surveyor));
+  const auto importer = start_import(settings, *history);
   // Last, so that it is ready only when all the rest listens.
   ASSIGN_OR_RETURN(const auto metrics, serve_metrics(aggregator));
   wait_for_stop_signal();

@@ -3,6 +3,7 @@
 #include <grpcpp/channel.h>
 
 #include "agent/api/fleet.grpc.pb.h"
+#include "agent/api/report.grpc.pb.h"
 #include "agent/model/text.h"
 #include "agent/model/units.h"
 
@@ -30,12 +31,13 @@ Status explained(const api::AggregatorAccess& access, const grpc::Status& status
   }
 }
 
+template <class ServiceStub>
 Status converse(const api::AggregatorAccess& access,
-                const std::function<grpc::Status(Stub&, grpc::ClientContext&)>& talk) {
+                const std::function<grpc::Status(ServiceStub&, grpc::ClientContext&)>& talk) {
   ASSIGN_OR_RETURN(const auto channel, api::dial(access));
   grpc::ClientContext context;
   RETURN_IF_ERROR(api::show_token(access, context));
-  Stub stub(channel);
+  ServiceStub stub(channel);
   return explained(access, talk(stub, context));
 }
 
@@ -44,7 +46,7 @@ Result<Reply> call(const api::AggregatorAccess& access,
                    grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&, Reply*),
                    const Request& request) {
   Reply reply;
-  RETURN_IF_ERROR(converse(access, [&](Stub& stub, grpc::ClientContext& context) {
+  RETURN_IF_ERROR(converse<Stub>(access, [&](Stub& stub, grpc::ClientContext& context) {
     context.set_deadline(WallClock::now() + kDeadline);
     return (stub.*method)(&context, request, &reply);
   }));
@@ -61,12 +63,23 @@ Result<v1::FleetStatus> FleetConnection::set_paused(bool paused) const {
   return call(access_, &Stub::SetFleetPaused, request);
 }
 
+Result<v1::Report> FleetConnection::report(const v1::ReportRequest& request) const {
+  v1::Report whole;
+  RETURN_IF_ERROR(converse<v1::Reports::Stub>(access_, [&](auto& stub, grpc::ClientContext& context) {
+    context.set_deadline(WallClock::now() + 3 * kDeadline);
+    const auto stream = stub.GetReport(&context, request);
+    for (v1::Report part; stream->Read(&part);) whole.MergeFrom(part);
+    return stream->Finish();
+  }));
+  return whole;
+}
+
 Status FleetConnection::read_journal(const std::string& node, const v1::JournalRequest& request,
                                      const std::function<void(const v1::JournalEntry&)>& each) const {
   v1::FleetJournalRequest whole;
   whole.set_node(node);
   *whole.mutable_journal() = request;
-  return converse(access_, [&](Stub& stub, grpc::ClientContext& context) {
+  return converse<Stub>(access_, [&](Stub& stub, grpc::ClientContext& context) {
     const auto stream = stub.ReadFleetJournal(&context, whole);
     for (v1::JournalEntry entry; stream->Read(&entry);) each(entry);
     return stream->Finish();

@@ -10,6 +10,7 @@
 #include "agent/cli/recommend.h"
 #include "agent/cli/render.h"
 #include "agent/cli/render_journal.h"
+#include "agent/cli/report.h"
 #include "agent/cli/resize_options.h"
 #include "agent/model/quantity.h"
 #include "agent/model/text.h"
@@ -186,6 +187,49 @@ void add_aggregator_options(CLI::App& command, api::AggregatorAccess& access) {
       ->type_name("FILE");
 }
 
+ExitCode report(const Options& options, const v1::ReportRequest& request) {
+  if (!options.for_fleet()) return fail(invalid("report needs --aggregator HOST:PORT"), kUsage);
+  const auto reply = FleetConnection(options.aggregator).report(request);
+  const ExitCode shown = show(reply, options, options.output == "csv" ? render_report_csv : render_report);
+  if (shown != kOk) return shown;
+  if (std::fflush(stdout) != 0) return fail(absl::UnavailableError("cannot write the report"), kFailed);
+  fmt::print(stderr, "{}", render_omissions(*reply));
+  return kOk;
+}
+
+void add_report(CLI::App& app, Options& options, ExitCode& exit_code) {
+  const auto request = std::make_shared<v1::ReportRequest>();
+  request->set_limit(1000);
+  CLI::App* command =
+      app.add_subcommand("report", "What each workload wastes and risks, and what size to give it.");
+  command->footer(
+      "Examples:\n  plimsoll report --aggregator localhost:9743 --aggregator-ca ca.crt "
+      "--aggregator-token-file token\n"
+      "  plimsoll report ... --sort risk -n shop\n  plimsoll report ... --limit 0 -o csv >sizes.csv");
+  add_aggregator_options(*command, options.aggregator);
+  command->add_option("-o,--output", options.output, "How to print it.")
+      ->type_name("FORMAT")
+      ->check(CLI::IsMember({"table", "json", "csv"}));
+  command->add_option("-n,--namespace", *request->mutable_namespace_name(), "Only this namespace.")
+      ->type_name("NAME");
+  command->add_flag_callback(
+      "-A,--all-namespaces", [request] { request->set_all_namespaces(true); },
+      "Ignore Goldilocks' namespace label.");
+  command
+      ->add_option_function<std::string>(
+          "--sort", [request](const std::string& by) { request->set_by_risk(by == "risk"); },
+          "What comes first. Default: waste.")
+      ->type_name("ORDER")
+      ->check(CLI::IsMember({"waste", "risk"}));
+  command
+      ->add_option_function<int>(
+          "--limit", [request](int limit) { request->set_limit(limit); },
+          "The most rows, or 0 for all. Default: 1000.")
+      ->type_name("COUNT")
+      ->check(CLI::NonNegativeNumber.description(""));
+  command->callback([&exit_code, &options, request] { exit_code = report(options, *request); });
+}
+
 int run(int argc, const char* const* argv) {
   Options options;
   ExitCode exit_code = kOk;
@@ -264,6 +308,7 @@ int run(int argc, const char* const* argv) {
               "  plimsoll pause", [&] { return set_paused(options, true); });
   add_command("resume", "End a pause.", "  plimsoll resume", [&] { return set_paused(options, false); });
   add_recommend(app, exit_code);
+  add_report(app, options, exit_code);
   app.footer(
       "Examples:\n  plimsoll status\n  plimsoll rank\n  plimsoll resize shop/web-0 --limits memory=512Mi\n\n"
       "Exit codes: 0 done, 1 refused or failed, 2 bad usage, 3 a resize is still pending.");

@@ -160,7 +160,8 @@ class ForecastModel final : public PlainModel<ForecastModel, ForecastState> {
 
     // Until a day has been seen, the spread says little.
     const double novelty = 0.15 * std::max(1 - static_cast<double>(hours.count) / 24, 0.0);
-    const Bytes need = std::max(memory_at(expected) * (1.02 + novelty) + spread * 0.75, proven_memory());
+    const Bytes likely = memory_at(expected) * (1.02 + novelty) + spread * 0.75;
+    const Bytes need = std::max(std::min(likely, memory_at(state_.memory.highest()) * 1.28), proven_memory());
     const Bytes held = state_.held_memory;
     return need <= held && held <= need * 1.03 + 1_MiB ? held : (need * 1.01).rounded_up(1_MiB);
   }

@@ -3,6 +3,7 @@
 #include <spdlog/spdlog.h>
 
 #include <shared_mutex>
+#include <thread>
 
 #include "agent/aggregator/history/census.h"
 #include "agent/aggregator/history/tables.h"
@@ -161,8 +162,16 @@ Result<std::unique_ptr<History>> History::open(Options options) {
 }
 
 void History::visit(const Visitor& each) const {
-  const std::shared_lock lock(state_->memory);
-  for (const auto& [key, series] : state_->census.all) each(key, series.profile);
+  // In slices, so that a long visit does not hold up the daemons' reports.
+  const auto& all = state_->census.all;
+  for (Key next;; std::this_thread::sleep_for(100us)) {
+    const std::shared_lock lock(state_->memory);
+    auto entry = all.lower_bound(next);
+    for (std::size_t count = 0; entry != all.end() && count < kLargestSlice; ++entry, ++count)
+      each(entry->first, entry->second.profile);
+    if (entry == all.end()) return;
+    next = entry->first;
+  }
 }
 
 std::size_t History::key_count() const {

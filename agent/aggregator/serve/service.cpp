@@ -5,6 +5,7 @@
 #include <grpcpp/server.h>
 #include <grpcpp/server_builder.h>
 
+#include "agent/aggregator/report/service.h"
 #include "agent/aggregator/serve/stream.h"
 #include "agent/api/status.h"
 
@@ -112,10 +113,14 @@ std::shared_ptr<grpc::ServerCredentials> credentials_of(const Secrets& secrets) 
 
 class Server final : public Service {
  public:
-  explicit Server(Aggregator& aggregator) : daemons_(aggregator), operations_(aggregator) {
+  Server(Aggregator& aggregator, const report::Surveyor& surveyor)
+      : daemons_(aggregator), operations_(aggregator) {
+    reports_ = report::make_service(surveyor, [&aggregator](const grpc::ServerContextBase& call) {
+      return aggregator.gate.admit(proof_of(call), Privilege::kRead).status();
+    });
     grpc::ServerBuilder builder;
     builder.AddListeningPort(aggregator.settings.listen.text(), credentials_of(aggregator.secrets));
-    builder.RegisterService(&daemons_).RegisterService(&operations_);
+    builder.RegisterService(&daemons_).RegisterService(&operations_).RegisterService(reports_.get());
     builder.SetResourceQuota(grpc::ResourceQuota().SetMaxThreads(kMostThreads));
     builder.SetMaxReceiveMessageSize(kLargestMessage);
     const auto milliseconds = [](Duration duration) { return static_cast<int>(duration / 1ms); };
@@ -146,13 +151,14 @@ class Server final : public Service {
  private:
   Daemons daemons_;
   Operations operations_;
+  std::unique_ptr<grpc::Service> reports_;
   std::unique_ptr<grpc::Server> server_;
 };
 
 }  // namespace
 
-Result<std::unique_ptr<Service>> Service::start(Aggregator& aggregator) {
-  auto server = std::make_unique<Server>(aggregator);
+Result<std::unique_ptr<Service>> Service::start(Aggregator& aggregator, const report::Surveyor& surveyor) {
+  auto server = std::make_unique<Server>(aggregator, surveyor);
   if (server->is_listening()) return server;
   return absl::UnavailableError("listen: cannot listen on " + aggregator.settings.listen.text());
 }

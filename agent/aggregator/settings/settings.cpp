@@ -39,6 +39,21 @@ Result<Duration> whole_seconds(Text text) {
   return invalid("expected whole seconds, not {}", in_quotes(text));
 }
 
+Result<std::string> url_or_none(Text text) {
+  // The value is not repeated, because it may hold a password.
+  if (text.find_first_of("@?# ") != Text::npos)
+    return invalid("expected a URL with no password, query or space");
+  if (!text.empty() && !text.starts_with("http://") && !text.starts_with("https://"))
+    return invalid("expected http://HOST:PORT or https://HOST:PORT, not {}", in_quotes(text));
+  return std::string(text.substr(0, text.find_last_not_of('/') + 1));
+}
+
+Result<double> price(Text text) {
+  ASSIGN_OR_RETURN(const double amount, parse_decimal(text));
+  if (amount <= 1e6) return amount;
+  return invalid("expected at most 1000000, not {}", in_quotes(text));
+}
+
 }  // namespace
 
 Result<std::string> host_name(Text text) {
@@ -104,6 +119,20 @@ const Table<Settings>& settings_table() {
       {"webhook-configuration", "NAME", "plimsoll",
        "The MutatingWebhookConfiguration whose caBundle is kept.",
        into(&Settings::webhook_configuration, host_name)},
+      {"prometheus-url", "URL", "", "A Prometheus that scrapes cAdvisor, from which to take earlier history.",
+       into(&Settings::prometheus_url, url_or_none)},
+      {"prometheus-selector", "TEXT", "", "More label matchers for its series, such as cluster=\"east\".",
+       into(&Settings::prometheus_selector, any_text)},
+      {"prometheus-token-file", "FILE", "", "A bearer token for it.",
+       into(&Settings::prometheus_token_file, any_text)},
+      {"prometheus-ca", "FILE", "", "The authority of its certificate. Unset: the system's.",
+       into(&Settings::prometheus_ca, any_text)},
+      {"cpu-price", "NUMBER", "0.03", "What a core costs for an hour.", into(&Settings::cpu_price, price)},
+      {"memory-price", "NUMBER", "0.004", "What a GiB costs for an hour.",
+       into(&Settings::memory_price, price)},
+      {"currency", "TEXT", "$", "The symbol or code of those prices.", into(&Settings::currency, some_text)},
+      {"dashboard-anonymous", "SWITCH", "false", "Open the dashboard to whoever can reach it.",
+       into(&Settings::dashboard_anonymous, boolean)},
       {"dashboard-address", "HOST:PORT", "127.0.0.1:9745",
        "Serves the dashboard, without TLS. Empty switches it off.",
        into(&Settings::dashboard_address, address)},

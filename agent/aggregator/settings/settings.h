@@ -40,6 +40,15 @@ struct Settings {
   Address webhook_address;
   std::string webhook_configuration;
 
+  std::string prometheus_url;
+  std::string prometheus_selector;
+  std::filesystem::path prometheus_token_file;
+  std::filesystem::path prometheus_ca;
+
+  double cpu_price = 0;
+  double memory_price = 0;
+  std::string currency;
+  bool dashboard_anonymous = false;
   Address dashboard_address;
   Address metrics_address;
   bool log_json = false;

@@ -27,7 +27,7 @@ CONTAINERS_ON_A_NODE = 30
 INTERVAL = 60
 # The aggregator saves every history once in five minutes, from its sixth on.
 WARM_UP, MEASURED = 300, 300
-PAGES = ["/"]
+PAGES = ["/", "/?sort=risk&q=app&page=9", "/nodes", "/timeline"]
 
 
 def certifier(aggregator: Aggregator) -> Callable[[str], str]:

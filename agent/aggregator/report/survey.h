@@ -1,0 +1,50 @@
+#pragma once
+
+// Every container's assessment at one time, sorted ahead of the questions. Pure.
+
+#include <map>
+#include <vector>
+
+#include "agent/aggregator/report/assessment.h"
+
+namespace plimsoll::aggregator::report {
+
+struct Query {
+  // Naming one overrides its label.
+  std::string namespace_name;
+  bool ignore_labels = false;
+  // A part of the namespace's, the workload's or the container's name, in any case.
+  std::string search;
+  bool by_risk = false;
+  std::size_t skip = 0;
+  std::size_t limit = 50;
+};
+
+struct Selection {
+  // They point into the survey.
+  std::vector<const Assessment*> rows;
+  // These cover all that match.
+  std::size_t matching = 0;
+  std::size_t at_risk = 0;
+  std::size_t idle = 0;
+  Money money;
+  std::size_t hidden_by_label = 0;
+};
+
+class Survey {
+ public:
+  // `rows` are in the order of their keys. `labels` is as vpa::Overview::goldilocks_namespaces gives it.
+  Survey(WallTime time, std::vector<Assessment> rows, const std::map<std::string, bool>& labels);
+
+  WallTime time() const { return time_; }
+  Selection select(const Query& query) const;
+
+ private:
+  WallTime time_;
+  std::vector<Assessment> rows_;
+  std::vector<bool> hidden_;
+  std::vector<std::uint32_t> by_waste_;
+  std::vector<std::uint32_t> by_risk_;
+};
+
+}  // namespace plimsoll::aggregator::report
