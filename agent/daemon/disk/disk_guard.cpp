@@ -13,6 +13,8 @@ using eviction::Shortage;
 constexpr Duration kLead = 30s;
 constexpr Duration kStockHolds = 10s;
 constexpr Duration kBetweenDecisions = 20ms;
+// Logs and open files are followed only once a disk is filling, so their trends need this long to catch up.
+constexpr Duration kAttribution = 5s;
 
 bool has_disk_lines(const PodTable& table) {
   return std::ranges::any_of(kSignals, [&table](const SignalFacts& facts) {
@@ -161,15 +163,18 @@ bool DiskGuard::holds_images(const Gauge& gauge) const {
 }
 
 Readiness DiskGuard::readiness(const PodTable& table, const Gauge& gauge, const Findings& findings,
-                               Time now) const {
+                               const Snapshot& snapshot) const {
+  const Time now = snapshot.time;
   const auto episode = episodes_.find(gauge.device);
   if (episode == episodes_.end() || episode->second.awaits_teardown(now)) return Readiness::kReliefUnderWay;
   const Sweeper::Stock stock = sweeper_.stock();
   const bool may_sweep =
       now - stock.taken_at > kStockHolds || stock.containers || (stock.images && holds_images(gauge));
   if (may_sweep && parts_.mode.acting()) return Readiness::kReliefUnderWay;
-  // A pod that takes longer than this to measure is not known to help.
   const Time began = episode->second.began;
+  if (snapshot.outside_growth_per_second.count > 0 && now - began < kAttribution)
+    return Readiness::kUnmeasured;
+  // A pod that takes longer than this to measure is not known to help.
   return now - began >= eviction::kReliefDeadline || all_walked(table, findings, began)
              ? Readiness::kReady
              : Readiness::kUnmeasured;
@@ -179,7 +184,7 @@ Observation DiskGuard::observation_of(const TablePointer& table, const Gauge& ga
   const std::shared_ptr<const Findings> findings = surveyor_.findings();
   Observation observation{table, sensor_.snapshot(*table, gauge, with_pods ? findings.get() : nullptr),
                           gauge.minute.seconds()};
-  observation.snapshot.readiness = readiness(*table, gauge, *findings, observation.snapshot.time);
+  observation.snapshot.readiness = readiness(*table, gauge, *findings, observation.snapshot);
   return observation;
 }
 

@@ -63,7 +63,8 @@ class DiskGuard {
   void prepare(const Gauge& gauge, Time now);
   void work_on(Episode& episode, const PodTable& table, const Gauge& gauge, Quantity goal, Time now);
   bool holds_images(const Gauge& gauge) const;
-  Readiness readiness(const PodTable& table, const Gauge& gauge, const Findings& findings, Time now) const;
+  Readiness readiness(const PodTable& table, const Gauge& gauge, const Findings& findings,
+                      const Snapshot& snapshot) const;
   Observation observation_of(const TablePointer& table, const Gauge& gauge, bool with_pods) const;
   void relieve(const TablePointer& table, const Gauge& gauge, const eviction::Shortage& shortage);
 

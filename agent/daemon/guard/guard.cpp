@@ -78,7 +78,11 @@ Time Guard::pass(std::uint32_t causes, Time now) {
 }
 
 void Guard::obey(const Command& command, Time now) {
-  std::visit(Overloaded{[&](const TablePointer& table) { table_ = table; },
+  std::visit(Overloaded{[&](const TablePointer& table) {
+                          table_ = table;
+                          // It may bring new lines, or the pods' parent.
+                          pids_due_ = now;
+                        },
                         [&](const BrakesPointer& brakes) { lifter_.replace(brakes); },
                         [&](const command::Hold& hold) { evictor_.hold(hold.uid); },
                         [&](const command::Release& release) { evictor_.release(release.uid); },
