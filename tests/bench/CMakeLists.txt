@@ -1,5 +1,5 @@
 # Programs that run in the guest. They are static, and share no code with the daemon that they judge.
-add_executable(witness guest/witness.cpp guest/leak.cpp guest/limit.cpp guest/sampling.cpp)
+add_executable(witness guest/witness.cpp guest/growth.cpp guest/leak.cpp guest/limit.cpp guest/sampling.cpp)
 add_executable(crowd guest/crowd.cpp)
 
 foreach(program witness crowd)

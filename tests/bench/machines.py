@@ -20,12 +20,16 @@ class Machine(Enum):
     CLUSTER_2_GIB = auto()
     RUNTIME_2_GIB = auto()
     CLUSTER_4_GIB = auto()
+    # Each of these keeps the pods on a disk of its own, which other measures must not inherit.
+    CLUSTER_SMALL_DISK = auto()
+    RUNTIME_SMALL_DISK = auto()
+    CLUSTER_MILLION_FILES = auto()
     HOST = auto()  # No guest: nothing is killed or limited.
 
     def boot(self) -> AbstractContextManager[Node]:
-        if self is Machine.RUNTIME_2_GIB:
+        if self in (Machine.RUNTIME_2_GIB, Machine.RUNTIME_SMALL_DISK):
             return runtime_node(2048)
-        if self is Machine.CLUSTER_2_GIB:
+        if self in (Machine.CLUSTER_2_GIB, Machine.CLUSTER_SMALL_DISK, Machine.CLUSTER_MILLION_FILES):
             return cluster_node(2048, KUBELET_ASIDE)
         return cluster_node(4096)
 

@@ -24,7 +24,7 @@ def start_when_admitted(node: ClusterNode, *manifests: Json) -> list[Pod]:
         try:
             return node.start(*manifests)
         except RuntimeError as error:
-            if "MemoryPressure" not in str(error):
+            if "Pressure" not in str(error):
                 raise
         for manifest in manifests:
             node.api.delete("pods", node.namespace, manifest["metadata"]["name"])

@@ -7,10 +7,11 @@ import pytest
 from _pytest.runner import runtestprotocol
 
 from lab import Aggregator, ClusterNode, Daemon, cluster_node, runtime_node
+from lab.disks import ballast
 from lab.host import announce
 from support.memory import KUBELET_SETTINGS
 
-pytest.register_assert_rewrite("support.agreement", "support.outcomes")
+pytest.register_assert_rewrite("support.agreement", "support.outcomes", "support.scarcity")
 
 KINDS = ["runtime", "cluster"]
 MOST_TRIES = 4
@@ -133,3 +134,10 @@ def no_kernel_oom(node):
         assert node.kernel_oom_kills() == before, "the kernel's OOM killer acted"
 
     return check
+
+
+@pytest.fixture
+def scarce_disk(node):
+    """The root filesystem, which holds everything, has 512 MiB free."""
+    with ballast(node.guest, 512):
+        yield

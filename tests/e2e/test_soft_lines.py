@@ -4,24 +4,15 @@ import pytest
 
 from lab import load, pod, wait_for
 from support.memory import line_at, line_below
-from support.outcomes import assert_survive, victims, wait_evicted
+from support.outcomes import assert_survive, marks, victims, wait_evicted
 
 pytestmark = pytest.mark.cluster
 
-TAINT = "status-taint.cluster-autoscaler.kubernetes.io/plimsoll-memory-pressure"
-CONDITION = "plimsoll.io/MemoryPressure"
 OPTED_OUT = {"karpenter.sh/do-not-disrupt": "true"}
 
 
 def soft_line_at(mib):
     return "--eviction-soft", f"memory.available<{mib}Mi", "--eviction-soft-grace-period=memory.available=2s"
-
-
-def marks(node):
-    manifest = node.api.get("nodes", name="node")
-    taints, conditions = manifest["spec"].get("taints", []), manifest["status"]["conditions"]
-    effects = [each["effect"] for each in taints if each["key"] == TAINT]
-    return effects + [each["status"] for each in conditions if each["type"] == CONDITION]
 
 
 def forbid_disruption(node, app):

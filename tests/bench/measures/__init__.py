@@ -1,8 +1,8 @@
 """Every measure, in the order in which it runs and is reported."""
 
 from . import (
-    bursts, dead_daemon, defaults, fleet, idle, large_cluster, lift, many_pods, outage, probes, reaction,
-    resizes, steady, streaming, vpa,
+    bursts, culprits, dead_daemon, defaults, fleet, growth, harmless, idle, large_cluster, lift, many_pods,
+    million_files, outage, probes, reaction, resizes, steady, streaming, vpa,
 )
 
 MEASURES = [
@@ -10,6 +10,11 @@ MEASURES = [
     probes.MEASURE,
     reaction.MEASURE,
     defaults.MEASURE,
+    growth.MEASURE,
+    culprits.AT_EXPLICIT_LINES,
+    culprits.WITH_DEFAULTS,
+    harmless.MEASURE,
+    million_files.MEASURE,
     many_pods.MEASURE,
     bursts.MEASURE,
     lift.MEASURE,

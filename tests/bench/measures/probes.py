@@ -1,5 +1,6 @@
-"""The time spent in the probes, as a share of the CPU time of a workload that does little but fault."""
+"""The time spent in the probes, as a share of the CPU time of a workload that keeps hitting them."""
 
+import functools
 import json
 import time
 from collections.abc import Iterator
@@ -14,6 +15,14 @@ from ..rig import Rig
 HUGE_PAGES = "/sys/kernel/mm/transparent_hugepage/enabled"
 STATISTICS = "/proc/sys/kernel/bpf_stats_enabled"
 SECONDS = 10
+# By part: what the row calls the workload, the workload, and the share that the probes may take.
+WORKLOADS = {
+    "faults": ("a page-fault-heavy workload", load.churn(16), 0.02),
+    "appends": ("appends of 4 KiB", load.write(16, mode="rotate", block=4096, path="/volume/log"), 0.03),
+    "tiny-appends": ("appends of 128 bytes", load.write(1, mode="rotate", block=128), 0.03),
+    "overwrites": ("overwrites of 4 KiB", load.write(16, mode="overwrite", block=4096), 0.03),
+    "spawns": ("fork and exec", load.spawn(), 0.03),
+}
 
 
 def totals(rig: Rig) -> dict[str, float]:
@@ -25,33 +34,38 @@ def totals(rig: Rig) -> dict[str, float]:
     return {"probe_seconds": nanoseconds / 1e9, "calls": calls}
 
 
-def run(rig: Rig) -> None:
+def run(rig: Rig, work: list[str]) -> None:
     huge_pages = rig.guest.read(HUGE_PAGES).partition("[")[2].partition("]")[0]
     rig.callback(rig.guest.run, f"echo {huge_pages} >{HUGE_PAGES}; echo 0 >{STATISTICS}")
     rig.guest.run(f"echo never >{HUGE_PAGES} && echo 1 >{STATISTICS}")
-    [faulter] = rig.node.start(pod("faulter", load.churn(16)))
+    [worker] = rig.node.start(pod("worker", work, empty_dir=True))
     rig.daemon.start()
 
     def read() -> dict[str, float]:
-        faults = faulter.app.cgroup.counters("memory.stat")["pgfault"]
-        return totals(rig) | {"workload_seconds": cpu_seconds(faulter.app.cgroup), "faults": faults}
+        faults = worker.app.cgroup.counters("memory.stat")["pgfault"]
+        done = {"faults": faults, "steps": worker.app.progress().steps}
+        return totals(rig) | done | {"workload_seconds": cpu_seconds(worker.app.cgroup)}
 
     before = read()
-    faulter.app.begin()
+    worker.app.begin()
     time.sleep(rig.scaled(SECONDS))
-    faulter.app.stop_working()
+    worker.app.stop_working()
     rig.record(**{key: value - before[key] for key, value in read().items()})
 
 
 def rows(runs: list[Json]) -> Iterator[Row]:
-    [run] = runs
-    share = run["probe_seconds"] / run["workload_seconds"]
-    yield Row(
-        "The probes' cost to a page-fault-heavy workload",
-        f"{share:.2%} of its CPU time ({run['calls']:,} calls for {run['faults']:,} faults)",
-        "≤ 2%",
-        share <= 0.02,
-    )
+    for run in runs:
+        label, _, most = WORKLOADS[run["part"]]
+        share = run["probe_seconds"] / run["workload_seconds"]
+        work = f"{run['faults']:,} faults" if run["part"] == "faults" else f"{run['steps']:,} of them"
+        yield Row(
+            f"The probes' cost to {label}",
+            f"{share:.2%} of its CPU time ({run['calls']:,} calls for {work})",
+            f"≤ {most:.0%}",
+            share <= most,
+        )
 
 
-MEASURE = Measure("probes", Machine.CLUSTER_2_GIB, {"plimsoll": run}, rows)
+MEASURE = Measure("probes", Machine.CLUSTER_2_GIB, {
+    part: functools.partial(run, work=work) for part, (_, work, _) in WORKLOADS.items()
+}, rows)

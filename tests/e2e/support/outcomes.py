@@ -28,6 +28,16 @@ def wait_event(node, pod, reason):
     return wait_for(f"a {reason} Event about {pod.name}", lambda: node.events(pod, reason))[0]
 
 
+def marks(node, resource="Memory"):
+    """The effect of the daemon's taint on the node, and the status of its condition."""
+    taint = f"status-taint.cluster-autoscaler.kubernetes.io/plimsoll-{resource.lower()}-pressure"
+    condition = f"plimsoll.io/{resource}Pressure"
+    manifest = node.api.get("nodes", name="node")
+    effects = [each["effect"] for each in manifest["spec"].get("taints", []) if each["key"] == taint]
+    conditions = manifest["status"]["conditions"]
+    return effects + [each["status"] for each in conditions if each["type"] == condition]
+
+
 def assert_outcome(reply, exit_code, outcome, reason=None):
     """`reply` comes from `Daemon.resize`."""
     assert (reply["exit"], reply["outcome"]) == (exit_code, outcome), reply
