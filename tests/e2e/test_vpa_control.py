@@ -1,5 +1,11 @@
 """The aggregator as an operator, on the real control plane. Daemons are simulated."""
 
+import http.client
+import ssl
+from base64 import b64decode
+from contextlib import closing, suppress
+from urllib.parse import urlsplit
+
 import grpc
 import pytest
 
@@ -44,6 +50,15 @@ def answer(daemon, target, outcome, reason=""):
     daemon.send(outcomes={"pods": [one | {"reason": reason, "message": reason and "the test says so"}]})
 
 
+def post_to_webhook(cluster, body):
+    [webhook] = cluster.api.get("mutatingwebhookconfigurations", name="plimsoll")["webhooks"]
+    url = urlsplit(webhook["clientConfig"]["url"])
+    trust = ssl.create_default_context(cadata=b64decode(webhook["clientConfig"]["caBundle"]).decode())
+    with closing(http.client.HTTPSConnection(url.netloc, context=trust, timeout=60)) as connection:
+        connection.request("POST", url.path, body)
+        return connection.getresponse().status
+
+
 def uids(pods):
     return {each["metadata"]["uid"] for each in pods}
 
@@ -67,6 +82,11 @@ def test_new_pods_are_sized_only_under_adopted_vpas(cluster, aggregator):
     assert sized["spec"]["containers"][0]["resources"]["limits"] == {"cpu": "600m", "memory": "512Mi"}
     assert sized["metadata"]["annotations"] == {"plimsoll.io/vpa": "web"}
 
+    for kind in ("StatefulSet", "DaemonSet"):
+        name = kind.lower()
+        cluster.vpa(name, "Initial", kind=f"apps/v1/{kind}").recommend(**ADVISED)
+        cluster.wait_admitted(name, ADVISED, owner=f"apps/v1/{kind}")
+
     widget("gadget", spec={"replicas": 1}, status={"selector": "part in (wheel, axle),!spare"})
     cluster.vpa("gadget", "Initial", kind="example.com/v1/Widget").recommend(**ADVISED)
     cluster.wait_admitted("gadget", ADVISED, owner="example.com/v1/Part", part="wheel")
@@ -85,6 +105,12 @@ def test_new_pods_are_sized_only_under_adopted_vpas(cluster, aggregator):
     scaled_object("web", spec={"scaleTargetRef": {"name": "web"}, "triggers": triggers})
     assert "ScaledObject/web" in web.wait_event("LeftToHpa")
     assert requests_of(cluster.admitted("web")) == {"cpu": "100m", "memory": "128Mi"}
+
+    assert post_to_webhook(cluster, b"no review") == 400
+    before = aggregator.memory_mib("VmHWM")
+    with suppress(OSError):
+        post_to_webhook(cluster, (bytes(MIB) for _ in range(200)))
+    assert aggregator.memory_mib("VmHWM") < before + 50
 
     aggregator.output("pause")
     assert requests_of(cluster.admitted("web")) == WRITTEN
@@ -113,6 +139,7 @@ def test_a_change_rolls_and_stops_when_a_resized_pod_gets_worse(cluster, aggrega
         cluster.set_running(pods[first["pod_uid"]], restarts=1)
 
         assert pods[first["pod_uid"]]["metadata"]["name"] in vpa.wait_event("RolloutHalted")
+        assert aggregator.metric("plimsoll_aggregator_vpa_remarks", reason="RolloutHalted") == 1
     assert uids(cluster.pods("web")) == set(pods)
 
 
@@ -166,18 +193,29 @@ def test_recommendations_are_written_unless_a_stock_part_runs(cluster, aggregato
     cluster.deploy("plain")
     plain = cluster.vpa("plain", "Initial", recommender="")
     job = controller("Job", template("nightly", restart="Never"))["spec"]
-    cluster.create({"kind": "CronJob", "metadata": {"name": "nightly"},
-                    "spec": {"schedule": "0 0 1 1 *", "suspend": True, "jobTemplate": {"spec": job}}})
+    job["template"]["spec"]["containers"][0]["resources"] = {"requests": WRITTEN}
+    schedule = {"schedule": "0 0 1 1 *", "suspend": True, "jobTemplate": {"spec": job}}
+    cron_job = cluster.create({"kind": "CronJob", "metadata": {"name": "nightly"}, "spec": schedule})
+    owner = {"apiVersion": "batch/v1", "kind": "CronJob", "name": "nightly", "controller": True,
+             "uid": cron_job["metadata"]["uid"]}
+
+    def run_job(name, **spec):
+        metadata = {"name": name, "ownerReferences": [owner]}
+        cluster.create({"kind": "Job", "metadata": metadata, "spec": job | spec})
+
+    run_job("earlier", suspend=True)
     nightly = cluster.vpa("nightly", "Initial", recommender="plimsoll", kind="batch/v1/CronJob",
-                          policy={"maxAllowed": {"memory": "512Mi"}, "controlledValues": "RequestsOnly"})
+                          policy={"maxAllowed": {"memory": "512Mi"}})
     wait_for("a status", lambda: "NoPodsMatched" in nightly.conditions())
     with SimulatedDaemon(aggregator, NODE) as daemon:
         report("plain-1", "Deployment/plain", cpu=0.01, memory_mib=20)
         for kill in range(20):
-            report(f"run-{kill}", "CronJob/nightly", memory_mib=512, oom_kills=1, short_at_bytes=512 * MIB)
+            report(f"run-{kill}", "Job/earlier", memory_mib=512, oom_kills=1, short_at_bytes=512 * MIB)
 
     wait_for("the cap", lambda: nightly.recommendation().get("target", {}).get("memory") == "512Mi")
     assert 600 * MIB < to_bytes(nightly.recommendation()["uncappedTarget"]["memory"]) < 800 * MIB
+    run_job("next")
+    assert requests_of(wait_for("the next run", lambda: cluster.pods("nightly"))[0])["memory"] == "512Mi"
     assert "vpa-recommender-lease" in plain.wait_event("StandingDown")
     assert plain.status() == {}
 

@@ -5,6 +5,19 @@
 namespace plimsoll::aggregator {
 namespace {
 
+void add_vpas(const std::vector<vpa::Summary>& summaries, Exposition& out) {
+  int pods = 0;
+  std::map<std::string, int> remarks;
+  for (const vpa::Summary& summary : summaries) {
+    pods += summary.pods_to_resize;
+    for (const vpa::Remark& remark : summary.remarks) ++remarks[remark.reason];
+  }
+  out.add("aggregator_vpas", "VerticalPodAutoscalers in the cluster.", summaries.size());
+  out.add("aggregator_vpa_pods_to_resize", "Pods that are not at their recommended size.", pods);
+  for (const auto& [reason, count] : remarks)
+    out.add("aggregator_vpa_remarks", "VPAs to which the reason applies.", count, {{"reason", reason}});
+}
+
 std::string render(const Aggregator& aggregator) {
   const Fleet& fleet = aggregator.fleet;
   std::int64_t running = 0;
@@ -17,6 +30,7 @@ std::string render(const Aggregator& aggregator) {
   out.add("aggregator_running_containers", "Containers that run, over all replicas.", running);
   out.add("aggregator_histories", "Containers of workloads that have a history.",
           aggregator.history.key_count());
+  if (aggregator.vpas() != nullptr) add_vpas(aggregator.vpas()->summaries(), out);
   return out.text();
 }
 

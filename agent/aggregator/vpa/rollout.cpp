@@ -11,11 +11,6 @@ namespace {
 using kube::UpdateMode;
 namespace reason = resize::reason;
 
-// A smaller change than this share is made only for a request that is out of bounds.
-constexpr double kWorthwhile = 0.1;
-// And a pod that is within bounds is recreated only once it is this old.
-constexpr Duration kLongLived = 12h;
-constexpr Duration kRecently = 10min;
 constexpr Duration kLongestAnswer = 5min;
 constexpr Duration kLongestStart = 10min;
 constexpr Duration kRetry = 15s;
@@ -36,26 +31,8 @@ bool is_far(Sizes these, const Sizes& those) {
   return far;
 }
 
-template <class Predicate>
-Sizes keeping(Sizes sizes, Predicate keep) {
-  for (auto& entry : sizes) {
-    for_each_amount([&](const char* name, auto one, auto resource) {
-      if (!keep(entry.first, std::string_view(name), entry.second.*one, resource))
-        (entry.second.*one).reset();
-    });
-  }
-  std::erase_if(sizes, [](const auto& entry) { return entry.second == Amounts{}; });
-  return sizes;
-}
-
 std::string sentence(const Replica& replica, const char* fate, const std::string& why) {
   return fmt::format("Pod {} {}: {}{}", replica.name, fate, why, why.ends_with('.') ? "" : ".");
-}
-
-bool meets(const kube::EvictionRequirement& requirement, const Drift& drift) {
-  const std::set<std::string>& moved = requirement.target_higher ? drift.raised : drift.lowered;
-  return std::ranges::any_of(requirement.resources,
-                             [&moved](const auto& name) { return moved.contains(name); });
 }
 
 }  // namespace
@@ -88,12 +65,8 @@ class Rollout::Turn {
     greet_replacements();
     for (auto entry = attempts_.begin(); entry != attempts_.end();)
       entry = review(entry->first, entry->second) ? std::next(entry) : attempts_.erase(entry);
-    std::vector<Need> needs;
-    for (const auto& [uid, replica] : live_) {
-      if (std::optional<Need> need = need_of(*replica)) needs.push_back(std::move(*need));
-    }
+    const std::vector<Need> needs = find_needs();
     count();
-    std::ranges::stable_sort(needs, std::greater(), &Need::urgency);
     step_.pods_to_resize = static_cast<int>(needs.size());
     if (situation_.acting) {
       for (const Need& need : needs) serve(need);
@@ -104,18 +77,6 @@ class Rollout::Turn {
  private:
   using Stage = Attempt::Stage;
 
-  struct Need {
-    const Replica* replica = nullptr;
-    // Each is empty if the change is not worth making in that way.
-    Sizes in_place;
-    Sizes anew;
-    bool ends_boost = false;
-    // The pod is unwell and is to get more, so it waits for no other.
-    bool cure = false;
-    std::tuple<bool, bool, bool, double> urgency;
-  };
-
-  static const Pod& pod_of(const Replica& replica) { return replica.state->blueprint->pod; }
   static bool is_leaving(const Attempt& attempt) {
     return attempt.stage == Stage::kEvicting || attempt.stage == Stage::kEvicted;
   }
@@ -132,11 +93,6 @@ class Rollout::Turn {
   bool halted() const { return now_ < rollout_.halt_.until; }
   int window() const { return rollout_.proven_ ? std::max<int>(1, static_cast<int>(live_.size() / 4)) : 1; }
 
-  bool is_well(const Replica& replica) const {
-    return replica.state->ready_since &&
-           now_ >= std::max(replica.state->crashed, replica.last_shortage) + kRecently;
-  }
-
   // Each new pod takes over the place of one that was evicted.
   void greet_replacements() {
     for (const auto& [uid, replica] : live_) {
@@ -148,8 +104,8 @@ class Rollout::Turn {
       attempts_[uid] = {
           .stage = Stage::kWatched, .since = now_, .holds_up = true, .judged = old.judged, .starts = true};
       // Without this, each replacement would be evicted in its turn, for ever.
-      const std::optional<Need> need = need_of(*replica);
-      if (!pod_of(*replica).annotated(kSizedAnnotation) || (need && need->anew == old.sizes)) {
+      if (!replica->pod().annotated(kSizedAnnotation) ||
+          need_of(*replica, vpa_, sizer_, now_).anew == old.sizes) {
         rollout_.no_recreation_ = {
             now_ + kHalt, fmt::format("the webhook did not size the last replacement, {}", replica->name)};
       }
@@ -201,46 +157,26 @@ class Rollout::Turn {
     }
   }
 
-  bool is_due(const Replica& replica, const Drift& drift, bool cheap) const {
-    const cluster::PodState& state = *replica.state;
-    const bool old = now_ >= state.created + kLongLived;
-    const bool just_killed =
-        state.oom_after && now_ < state.crashed + kRecently && (cheap || *state.oom_after < vpa_.quick_oom);
-    const auto is_met = [&drift](const auto& requirement) { return meets(requirement, drift); };
-    return (drift.out_of_bounds || (drift.largest >= kWorthwhile && (cheap || old)) ||
-            (just_killed && drift.raised.contains("memory"))) &&
-           std::ranges::all_of(vpa_.requirements, is_met);
-  }
-
-  std::optional<Need> need_of(const Replica& replica) {
-    const Pod& pod = pod_of(replica);
-    const Boost boost = sizer_.boost_of(*replica.state, now_);
-    if (!boost.running.empty() && replica.state->ready_since) look_again_in(1s);
-    if (!boost.over.empty()) return Need{.replica = &replica, .in_place = boost.over, .ends_boost = true};
-    if (vpa_.mode == UpdateMode::kInitial) return std::nullopt;
-
-    const Sizes sizes =
-        keeping(sizer_.sizes(pod), [&boost](const std::string& container, auto name, auto, auto) {
-          return name != "cpu" || !boost.running.contains(container);
-        });
-    const Drift drift = sizer_.drift(pod, sizes);
-    if (drift.largest == 0) return std::nullopt;
-    const bool well = is_well(replica);
-    Need need{.replica = &replica, .cure = !well && !drift.raised.empty()};
-    if (vpa_.mode != UpdateMode::kInPlace && is_due(replica, drift, /*cheap=*/false)) need.anew = sizes;
-    if (vpa_.mode != UpdateMode::kRecreate) {
-      // Nothing is taken from a pod that is unwell.
-      const Sizes gentle =
-          keeping(sizes, [&](const std::string& container, auto, auto amount, auto resource) {
-            return well || amount >= (pod.find(container)->resources.*resource).request;
-          });
-      if (is_due(replica, sizer_.drift(pod, gentle), /*cheap=*/true)) need.in_place = gentle;
+  // The most urgent first.
+  std::vector<Need> find_needs() {
+    std::vector<Need> needs;
+    for (const auto& [uid, replica] : live_) {
+      Need need = need_of(*replica, vpa_, sizer_, now_);
+      if (need.boost_runs_out) look_again_in(1s);
+      // An order that is no longer wanted. One that has changed the pod stays, for its answer.
+      const Attempt* attempt = attempt_on(*replica);
+      if (need.in_place.empty() && attempt != nullptr && attempt->stage == Stage::kOrdered &&
+          attempt->blueprint == replica->state->blueprint) {
+        attempts_.erase(uid);
+      }
+      if (!need.empty()) needs.push_back(std::move(need));
     }
-    if (need.in_place.empty() && need.anew.empty()) return std::nullopt;
-    const Attempt* attempt = attempt_on(replica);
-    const bool evictable = attempt == nullptr || attempt->eviction_problem.empty();
-    need.urgency = {need.cure, evictable, !drift.raised.empty(), drift.largest};
-    return need;
+    std::ranges::stable_sort(needs, std::greater(), [this](const Need& need) {
+      const Attempt* attempt = attempt_on(*need.replica);
+      const bool evictable = attempt == nullptr || attempt->eviction_problem.empty();
+      return std::tuple(need.cure, evictable, need.raises, need.largest_change);
+    });
+    return needs;
   }
 
   bool may_order(const Attempt* attempt, const Sizes& sizes) {
@@ -284,7 +220,7 @@ class Rollout::Turn {
     if (vpa_.mode == UpdateMode::kRecreate && !need.ends_boost)
       return recreate(need, "its updateMode is Recreate");
     if (need.in_place.empty()) return;
-    if (pod_of(replica).qos == Qos::kBestEffort) {
+    if (replica.pod().qos == Qos::kBestEffort) {
       step_.fails_in_place = true;
       return not_resized(
           "it is BestEffort, and a request would change its QoS class; its successor will get one");
@@ -316,8 +252,9 @@ class Rollout::Turn {
     return attempt = {.stage = stage,
                       .since = now_,
                       .sizes = sizes,
+                      .blueprint = replica.state->blueprint,
                       .holds_up = holds_up,
-                      .judged = holds_up && is_well(replica),
+                      .judged = holds_up && replica.is_well(now_),
                       .restarts = replica.state->restarts,
                       .last_shortage = replica.last_shortage,
                       .throttled = replica.throttled};
@@ -327,7 +264,7 @@ class Rollout::Turn {
 
   void order(const Need& need) {
     const Replica& replica = *need.replica;
-    const Pod& pod = pod_of(replica);
+    const Pod& pod = replica.pod();
     const auto restarting = std::ranges::count_if(pod.containers, [&need](const Container& container) {
       const auto size = need.in_place.find(container.name);
       return size != need.in_place.end() && ((container.restarts_for_cpu && size->second.cpu) ||
@@ -350,7 +287,7 @@ class Rollout::Turn {
   }
 
   std::string obstacle_to_recreating(const Replica& replica) const {
-    const Pod& pod = pod_of(replica);
+    const Pod& pod = replica.pod();
     if (cluster::kind_of(replica.state->blueprint->owner) == "Job")
       return "it would cost its Job the work so far";
     if (now_ < pod.opted_out_until) return "its annotations forbid a voluntary disruption";

@@ -4,8 +4,8 @@
 
 #include <cstdint>
 
+#include "agent/aggregator/vpa/need.h"
 #include "agent/aggregator/vpa/options.h"
-#include "agent/aggregator/vpa/sizer.h"
 
 namespace plimsoll::aggregator::vpa {
 
@@ -26,16 +26,6 @@ struct Budget {
   RateLimit resizes;
   RateLimit recreations;
   std::uint64_t last_revision = 0;
-};
-
-struct Replica {
-  std::string name;
-  const cluster::PodState* state = nullptr;
-  bool node_draining = false;
-  bool daemon_connected = false;
-  // As its daemon has reported them: the last OOM kill or rescue, and the share of CPU periods throttled.
-  WallTime last_shortage;
-  double throttled = 0;
 };
 
 struct Situation {
@@ -112,6 +102,8 @@ class Rollout {
     Stage stage = Stage::kRefused;
     WallTime since;
     Sizes sizes;
+    // The pod as it was before.
+    std::shared_ptr<const cluster::Blueprint> blueprint;
     Order order;
     Answer answer;
     std::string eviction_problem;

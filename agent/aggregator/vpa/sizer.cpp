@@ -13,12 +13,12 @@ namespace {
 // Rounding alone can move a request by less than this share.
 constexpr double kNoise = 0.01;
 
+}  // namespace
+
 Sizes without_empty(Sizes sizes) {
   std::erase_if(sizes, [](const auto& entry) { return entry.second == Amounts{}; });
   return sizes;
 }
-
-}  // namespace
 
 Sizer::Sizer(const kube::Vpa& vpa, const cluster::Namespace& space, const std::set<std::string>& owners)
     : vpa_(vpa) {

@@ -16,6 +16,8 @@ inline constexpr const char* kBoostAnnotation = "plimsoll.io/cpu-boost";
 // Requests, by container.
 using Sizes = std::map<std::string, Amounts>;
 
+Sizes without_empty(Sizes sizes);
+
 // How far a pod is from a size.
 struct Drift {
   // A request is missing, or outside the recommendation's bounds.

@@ -35,6 +35,10 @@ class Patch {
 };
 
 json patch_for(json& pod, const std::string& namespace_name, const PodSizer& size) {
+  constexpr std::size_t kMostContainers = 1000;
+  if (at(pod, {"spec", "containers"}).size() + at(pod, {"spec", "initContainers"}).size() > kMostContainers)
+    return {};
+  pod.erase("status");
   // A controller's pod is named only later.
   pod["metadata"].emplace("name", "");
   pod["metadata"]["namespace"] = namespace_name;

@@ -9,6 +9,7 @@ namespace {
 // The API server takes no larger object.
 constexpr std::size_t kLargestReview = 4 << 20;
 constexpr int kThreads = 8;
+constexpr const char* kPath = "/size";
 
 bool present(SSL_CTX& context, const Identity& identity) {
   const std::string pem = identity.certificate + identity.key;
@@ -41,8 +42,23 @@ Status Server::listen(const std::vector<std::string>& hosts) {
   if (!secure->is_valid()) return absl::InternalError("its certificate is unusable");
   const auto routes = [this](httplib::Server& server) {
     server.set_payload_max_length(kLargestReview);
-    server.Post("/size", [this](const httplib::Request& request, httplib::Response& response) {
-      const Result<std::string> answer = answer_review(request.body, parts_.size);
+    // The library would read a chunked or compressed body of any length, even for a path that it lacks.
+    server.set_pre_routing_handler([](const httplib::Request& request, httplib::Response& response) {
+      using Verdict = httplib::Server::HandlerResponse;
+      if (request.method == "POST" && request.path == kPath && !request.is_multipart_form_data())
+        return Verdict::Unhandled;
+      response.status = 404;
+      return Verdict::Handled;
+    });
+    server.Post(kPath, [this](const httplib::Request&, httplib::Response& response,
+                              const httplib::ContentReader& read) {
+      std::string body;
+      const bool whole = read([&body](const char* data, std::size_t size) {
+        return body.append(data, size).size() <= kLargestReview;
+      });
+      const Result<std::string> answer =
+          whole ? answer_review(body, parts_.size)
+                : invalid("expected a review of at most {} bytes", kLargestReview);
       response.status = answer.ok() ? 200 : 400;
       response.set_content(answer.value_or(message_of(answer.status())),
                            answer.ok() ? "application/json" : "text/plain");

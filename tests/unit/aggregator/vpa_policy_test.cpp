@@ -276,8 +276,12 @@ TEST_F(Policy, AReplacementThatWasNotSizedEndsRecreation) {
   EXPECT_THAT(said(remark::kNotRecreated), HasSubstr("did not size the last replacement, unsized"));
 }
 
-TEST_F(Policy, APauseWithdrawsOrders) {
+TEST_F(Policy, AnOrderIsWithdrawnByAPauseOrWhenNoLongerWanted) {
   add_replicas(2);
+  EXPECT_THAT(look().orders, SizeIs(1));
+  advise({kBurstableSize.cpu.request});
+  EXPECT_THAT(look().orders, IsEmpty());
+  advise(kMore);
   EXPECT_THAT(look().orders, SizeIs(1));
   inactive_ = "it is paused";
   EXPECT_THAT(look().orders, IsEmpty());
