@@ -54,7 +54,9 @@ int plim_dirty(__u64* arguments) {
   struct folio* folio = (struct folio*)arguments[0];
   const unsigned long index = folio->index;
   if (index > STRIDE && index % STRIDE != 0) return 0;
-  struct inode* inode = ((struct address_space*)arguments[1])->host;
+  struct address_space* mapping = (struct address_space*)arguments[1];
+  if (!mapping) return 0;
+  struct inode* inode = mapping->host;
   const __s64 pages = pages_in(folio);
   const __s64 bytes = (index >= STRIDE && pages < STRIDE ? STRIDE : pages) * page_size;
   account(inode, bytes, (__s64)index * page_size >= inode->i_size ? bytes : 0, 0);

@@ -19,6 +19,8 @@ def test_fillers_of_a_volume_and_a_layer_end_evicted_and_the_space_returns(node,
     )
     before = free_mib(node.guest)
     daemon.start("--eviction-hard", disk_line(node, 60))
+    # Without the probes this test would pass too, so it must ask.
+    assert "name plim_dirty" in node.guest.run("bpftool prog show")
 
     for filler in fillers:
         filler.app.begin()
