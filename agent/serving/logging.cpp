@@ -1,5 +1,6 @@
 #include "agent/serving/logging.h"
 
+#include <grpc/support/log.h>
 #include <spdlog/async.h>
 #include <spdlog/pattern_formatter.h>
 #include <spdlog/sinks/stdout_sinks.h>
@@ -33,6 +34,13 @@ class EscapedMessage final : public spdlog::custom_flag_formatter {
   bool as_json_;
 };
 
+// It may still speak after the log has been shut down.
+void log_for_grpc(gpr_log_func_args* entry) {
+  if (const auto logger = spdlog::default_logger())
+    logger->log(entry->severity == GPR_LOG_SEVERITY_ERROR ? spdlog::level::warn : spdlog::level::debug,
+                "gRPC: {}", entry->message);
+}
+
 }  // namespace
 
 void start_logging(bool as_json, const std::string& level) {
@@ -44,6 +52,7 @@ void start_logging(bool as_json, const std::string& level) {
                            : "%Y-%m-%dT%T.%eZ %l %*");
   spdlog::set_formatter(std::move(formatter));
   spdlog::set_level(spdlog::level::from_str(level));
+  gpr_set_log_function(log_for_grpc);
 }
 
 }  // namespace plimsoll

@@ -128,6 +128,8 @@ class Server final : public Service {
              {GRPC_ARG_ALLOW_REUSEPORT, 0},
              {GRPC_ARG_ENABLE_CHANNELZ, 0},
              {GRPC_ARG_HTTP2_BDP_PROBE, 0},
+             // Buffers are most of what a connection costs.
+             {GRPC_ARG_TSI_MAX_FRAME_SIZE, 2 << 10},
              {GRPC_ARG_MAX_CONCURRENT_STREAMS, 8},
              {GRPC_ARG_SERVER_HANDSHAKE_TIMEOUT_MS, milliseconds(20s)},
              {GRPC_ARG_MAX_CONNECTION_IDLE_MS, milliseconds(1min)},
