@@ -41,7 +41,17 @@ void split(std::string_view line, char separator, Cells& cells) {
   }
 }
 
+// Such as 62,991,292. With only one separator it could be a fraction.
+bool is_grouped(std::string_view text) {
+  if (text.size() < 9 || text.size() % 4 == 0) return false;
+  const char separator = text[text.size() - 4];
+  for (std::size_t at = 0; at < text.size(); ++at)
+    if ((text.size() - at) % 4 == 0 ? text[at] != separator : !absl::ascii_isdigit(text[at])) return false;
+  return separator == ',' || separator == '.' || separator == ' ';
+}
+
 std::optional<double> number_in(std::string text) {
+  if (is_grouped(text)) std::erase(text, char{text[text.size() - 4]});
   // A lone comma is a decimal point.
   if (std::ranges::count(text, ',') == 1) std::ranges::replace(text, ',', '.');
   double number = 0;

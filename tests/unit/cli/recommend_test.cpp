@@ -50,7 +50,7 @@ TEST(Recommend, ReadsFilesAsPeopleSaveThem) {
            "\xEF\xBB\xBFtimestamp,cpu_cores,memory_bytes\r\n1700000000,0.25,268435456\r\n\r\n"
            "1700000300,1.5,5.36870912E+08",
            "Usage\n\nTimestamp;CPU cores;Memory "
-           "bytes\n1700000300000;1,5;536870912\n1700000000000;0,25;256Mi\n;;\n",
+           "bytes\n1700000300000;1,5;536.870.912\n1700000000000;0,25;256Mi\n;;\n",
            "\"memory_bytes\",\"pod\",\"timestamp\",\"cpu_cores\"\n268435456,\"a,b\",2023-11-14T22:13:20Z,"
            "250m\n"
            "536870912, c, 2023-11-14 23:18:20+01:00, 1.5\n",
