@@ -58,12 +58,15 @@ Floors default_floors(Method method) {
 }
 
 Advice respecting(const Resources& owners, Advice advice, double probation_days) {
+  if (advice.start_unseen) advice.memory_limit = std::max(advice.memory_limit, owners.memory.limit);
   return advice.days < probation_days ? raised_to(owners, advice) : advice;
 }
 
 void Estimator::Coverage::add(std::int64_t time) {
-  // What came before so long a silence is forgotten, so it gives no confidence.
-  if (days_seen == 0 || static_cast<double>(time - last) > kProbationDays * kDay) *this = {time, time, 0};
+  // A long silence pushes what was learnt out of the models, so it ends the confidence too. A weekly job's
+  // silences are its rhythm.
+  const bool ran_daily = (days_seen & 0b111) == 0b111;
+  if (days_seen == 0 || time - last > (ran_daily ? 3 : 8) * kDay) *this = {time, time, 0};
   if (time > last) {
     days_seen <<= time / kDay - last / kDay;
     last = time;
@@ -93,7 +96,7 @@ Estimator& Estimator::operator=(Estimator other) noexcept {
 
 void Estimator::add(const Sample& sample) {
   Sample sound = sample;
-  if (sound.cpu_cores && !(std::isfinite(*sound.cpu_cores) && *sound.cpu_cores >= 0)) sound.cpu_cores.reset();
+  if (sound.cpu_cores && (!std::isfinite(*sound.cpu_cores) || *sound.cpu_cores < 0)) sound.cpu_cores.reset();
   if (sound.memory_peak && sound.memory_peak->count < 0) sound.memory_peak.reset();
   if (!(sound.throttled > 0)) sound.throttled = 0;
   if (!sound.cpu_cores && !sound.memory_peak) return;

@@ -58,6 +58,8 @@ struct Advice {
   std::optional<Bytes> memory_limit;
   // How much history there is. Days without a sample do not count.
   double days = 0;
+  // No start is on record, so the memory limit may be too small for one.
+  bool start_unseen = false;
 
   bool operator==(const Advice&) const = default;
   // "low" under a day, "medium" under eight, and "high" from then on.
@@ -77,7 +79,7 @@ Floors default_floors(Method method);
 inline constexpr double kProbationDays = 8;
 
 // The same advice but, while its history is shorter than `probation_days`, with nothing below what the
-// owner wrote.
+// owner wrote. The memory limit also stays until a start has been seen.
 Advice respecting(const Resources& owners, Advice advice, double probation_days = kProbationDays);
 
 enum class Pace {

@@ -99,6 +99,7 @@ class ForecastModel final : public PlainModel<ForecastModel, ForecastState> {
         const Bytes target = next_memory();
         advice.memory = {std::max(target * 0.98, proven), target, target * 1.1};
       }
+      advice.start_unseen = state_.starts.highest() == 0;
       advice.memory_limit = std::max(peak * 1.3, proven).rounded_up(1_MiB);
     }
     return advice;

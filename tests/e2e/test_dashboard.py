@@ -48,7 +48,7 @@ def workloads(aggregator, *flags):
 
 
 def report_nine_days(daemon):
-    size = {"requests": (2000, 2048), "limits": (4000, 4096)}
+    size = {"requests": (2000, 2048), "limits": (4000, 4096), "starting": True}
     pods = [usage(f"web-{n}", "Deployment/web", cpu=0.1, memory_mib=200, **size) for n in range(2)]
     for hours_ago in range(9 * 24, 0, -1):
         daemon.report(*pods, at=time.time() - hours_ago * HOUR, wait=False)
@@ -204,7 +204,7 @@ def test_prometheus_gives_confident_advice_on_the_first_day(aggregator, tmp_path
                       usage("db.main-0", "StatefulSet/db.main"))
     wait_for("the complaint", lambda: "cannot reach Prometheus" in aggregator.log(), interval=0.1)
     with prometheus(tmp_path, port, past):
-        wait_for("the import", lambda: "for 2 containers" in aggregator.log(), interval=0.1)
+        wait_for("the import", lambda: min(row["historyDays"] for row in report(aggregator)["containers"]))
         web_row, db_row = report(aggregator)["containers"]
         assert web_row["confidence"] == "high" and db_row["historyDays"] == pytest.approx(3, abs=0.05)
         assert 0.5 <= web_row["cpu"]["recommendedRequest"] < 0.55

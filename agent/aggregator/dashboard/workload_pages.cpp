@@ -103,14 +103,17 @@ Html yaml_cards(const Assessment& row, Resources size, double probation_days) {
 Html probation_note(const Assessment& row, const Link& here, double probation_days) {
   if (row.estimate == row.recommended) return {};
   const bool early = !here["early"].empty();
-  return Html::format(
-      R"(<p class="card note">{} <a href="{}">{}</a></p>)",
-      early ? fmt::format("These figures rest on only {} of history, and may miss a weekly peak.",
-                          span_text(history_of(row)))
-            : fmt::format("Nothing is lowered below the present figures until there are {} days of history.",
-                          probation_days),
-      here.with("early", early ? "" : "1").text(),
-      early ? "Show the cautious figures" : "Show what the history suggests so far");
+  std::string note = "The memory limit is not lowered until a start of this container has been seen.";
+  if (early) {
+    note = fmt::format("These figures rest on {} of history, and may miss a weekly or a start-up peak.",
+                       span_text(history_of(row)));
+  } else if (row.days < probation_days) {
+    note = fmt::format("Nothing is lowered below the present figures until there are {} days of history.",
+                       probation_days);
+  }
+  return Html::format(R"(<p class="card note">{} <a href="{}">{}</a></p>)", note,
+                      here.with("early", early ? "" : "1").text(),
+                      early ? "Show the cautious figures" : "Show what the history suggests so far");
 }
 
 template <class AmountType>

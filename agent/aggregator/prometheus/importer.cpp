@@ -38,31 +38,32 @@ Duration Importer::step() {
   if (stop_.stop_requested()) return Worker::kUntilPoked;
   if (std::exchange(trouble_, taken.status()) != taken.status() && !taken.ok())
     spdlog::error("prometheus-url: {}", printable(message_of(trouble_)));
+  Attempt& attempt = attempts_[task.key];
+  tasks_.pop_back();
   if (!taken.ok() && !absl::IsInvalidArgument(trouble_)) {
-    // The others go first, in case it is this one that is too much for the server.
-    std::rotate(tasks_.begin(), tasks_.end() - 1, tasks_.end());
-    return 10s;
+    // The others go on, in case it is this one that is too much for the server.
+    attempt.next = Clock::now() + attempt.wait;
+    attempt.wait = std::min<Duration>(attempt.wait * 2, 1h);
+    return 1s;
   }
+  attempt.next = Time::max();
   ++containers_;
   samples_ += taken.value_or(0);
-  asked_.insert(task.key);
-  tasks_.pop_back();
   return 50ms;
 }
 
 void Importer::find_tasks() {
   const WallTime oldest = WallClock::now() - kReach + 1h;
-  std::set<Key> still_known;
+  const Time now = Clock::now();
+  std::map<Key, Attempt> still_known;
   history_.visit([&](const Key& key, const Profile& profile) {
     // A lone Job has no past.
     if (profile.first_seen <= oldest || key.workload.starts_with("Job/")) return;
-    if (auto asked = asked_.extract(key)) {
-      still_known.insert(std::move(asked));
-    } else {
-      tasks_.push_back({key, profile.first_seen});
-    }
+    auto earlier = attempts_.extract(key);
+    if (!earlier || earlier.mapped().next <= now) tasks_.push_back({key, profile.first_seen});
+    still_known.insert(std::move(earlier));
   });
-  asked_ = std::move(still_known);
+  attempts_ = std::move(still_known);
 }
 
 Result<std::size_t> Importer::run(const Task& task) {

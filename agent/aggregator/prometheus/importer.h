@@ -1,6 +1,6 @@
 #pragma once
 
-#include <set>
+#include <map>
 #include <stop_token>
 
 #include "agent/aggregator/history/history.h"
@@ -21,6 +21,12 @@ class Importer {
     WallTime first_seen;
   };
 
+  struct Attempt {
+    Duration wait = 2s;
+    // Time::max() once there is an answer.
+    Time next;
+  };
+
   Duration step();
   void find_tasks();
   Result<std::size_t> run(const Task& task);
@@ -30,7 +36,7 @@ class Importer {
   kube::Http http_;
   const std::string selector_;
   std::vector<Task> tasks_;
-  std::set<Key> asked_;
+  std::map<Key, Attempt> attempts_;
   // Since the last line in the log.
   std::size_t containers_ = 0;
   std::size_t samples_ = 0;

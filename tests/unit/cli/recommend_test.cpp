@@ -12,7 +12,7 @@ const std::string kHeader = "timestamp,cpu_cores,memory_bytes\n";
 const std::string kClean = kHeader + "1700000000,0.25,268435456\n1700000300,1.5,536870912\n";
 
 // The output, or else the error.
-std::string targets_from(RecommendOptions options) {
+std::string targets_from(const RecommendOptions& options) {
   char* text = nullptr;
   std::size_t size = 0;
   std::FILE* out = ::open_memstream(&text, &size);

@@ -174,6 +174,10 @@ TEST(Estimator, LowersNothingBelowTheOwnersFiguresForEightDays) {
   const Advice later = respecting(owners, life.run(25h, {0.5, 100_MiB}).estimator.advice());
   EXPECT_LT(later.memory->target, 120_MiB);
   EXPECT_EQ(later.confidence(), "high");
+  EXPECT_EQ(later.memory_limit, 2_GiB);
+
+  life.estimator.add(Sample{.time = life.now, .memory_peak = 100_MiB, .starting = true});
+  EXPECT_LT(respecting(owners, life.estimator.advice()).memory_limit, 150_MiB);
 }
 
 TEST(Estimator, SilenceIsNotHistory) {
@@ -181,6 +185,8 @@ TEST(Estimator, SilenceIsNotHistory) {
   life.run(1h, {0.5, 100_MiB}).now += 7 * 24h;
   EXPECT_EQ(life.run(1h, {0.5, 100_MiB}).estimator.advice().days, 2);
   life.now += 9 * 24h;
+  EXPECT_LT(life.run(1h, {0.5, 100_MiB}).estimator.advice().days, 0.1);
+  life.run(9 * 24h, {0.5, 100_MiB}).now += 4 * 24h;
   EXPECT_LT(life.run(1h, {0.5, 100_MiB}).estimator.advice().days, 0.1);
 }
 
