@@ -14,7 +14,7 @@ from statistics import fmean
 
 DAY = 86400
 VPA_FLOORS = ["--min-cpu", "25m", "--min-memory", "250Mi"]
-CANDIDATES = {
+CANDIDATES: dict[str, list[str]] = {
     "default": [],
     "default, VPA's floors": VPA_FLOORS,
     "default --steady": ["--steady"],

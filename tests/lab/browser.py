@@ -21,7 +21,7 @@ def chromium() -> Iterator[Any]:
     driver = shutil.which("chromedriver")
     if not driver:
         raise FileNotFoundError("chromedriver is missing: install tests/lab/packages.txt")
-    options = webdriver.ChromeOptions()
+    options: Any = webdriver.ChromeOptions()
     # Its sandbox refuses to start as root.
     for flag in FLAGS + ["--no-sandbox"] * (os.geteuid() == 0):
         options.add_argument(flag)
