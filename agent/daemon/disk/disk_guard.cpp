@@ -12,6 +12,8 @@ using eviction::Shortage;
 // Measuring begins this long before a line would be crossed, so that its results are there in time.
 constexpr Duration kLead = 30s;
 constexpr Duration kStockHolds = 10s;
+// The runtime deletes a removed container's layer in the background.
+constexpr Duration kCollection = 10s;
 constexpr Duration kBetweenDecisions = 20ms;
 // Logs and open files are followed only once a disk is filling, so their trends need this long to catch up.
 constexpr Duration kAttribution = 5s;
@@ -172,6 +174,7 @@ Readiness DiskGuard::readiness(const PodTable& table, const Gauge& gauge, const 
       now - stock.taken_at > kStockHolds || stock.containers || (stock.images && holds_images(gauge));
   if (may_sweep && parts_.mode.acting()) return Readiness::kReliefUnderWay;
   const Time began = episode->second.began;
+  if (stock.removed_at >= began && now - stock.removed_at < kCollection) return Readiness::kReliefUnderWay;
   if (snapshot.outside_growth_per_second.count > 0 && now - began < kAttribution)
     return Readiness::kUnmeasured;
   // A pod that takes longer than this to measure is not known to help.

@@ -81,6 +81,7 @@ int Sweeper::remove_until(const std::vector<Item>& items, const std::function<bo
     if (done()) break;
     tried_at_[item.id] = Clock::now();
     const Status status = remove(item);
+    removed_at_ = Clock::now();
     if (status.ok()) ++removed;
     if (!status.ok()) spdlog::warn("cannot remove {}: {}", item.id, message_of(status));
   }
@@ -129,8 +130,8 @@ Duration Sweeper::step() {
   for (const auto& [signal, need] : needs) relieve(signal, need);
   // A runtime that does not answer has nothing to give.
   const Leftovers left = find_leftovers().value_or(Leftovers{});
-  stock_.write([&left](Stock& stock) {
-    stock = {Clock::now(), !left.containers.empty(), !left.images.empty()};
+  stock_.write([&](Stock& stock) {
+    stock = {Clock::now(), !left.containers.empty(), !left.images.empty(), removed_at_};
   });
   restock_wanted_ = false;
   parts_.on_stock();

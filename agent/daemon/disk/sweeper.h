@@ -22,6 +22,8 @@ class Sweeper {
     Time taken_at;
     bool containers = false;
     bool images = false;
+    // When something was last removed.
+    Time removed_at;
   };
   struct Need {
     cgroups::Path directory;
@@ -63,6 +65,7 @@ class Sweeper {
   // By id. Nothing until the first listing, whose images count as old.
   std::optional<std::map<std::string, Time>> image_seen_at_;
   std::map<std::string, Time> tried_at_;
+  Time removed_at_;
   Worker worker_;
 };
 
