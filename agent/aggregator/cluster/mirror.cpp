@@ -16,6 +16,8 @@ using kube::at;
 using kube::text_at;
 using nlohmann::json;
 
+constexpr const char* kPods = "/api/v1/pods";
+
 // A namespace and a key in it.
 using Place = std::pair<std::string, std::string>;
 
@@ -178,6 +180,10 @@ Status Mirror::health() const {
   });
 }
 
+Status Mirror::pods_health() const {
+  return health_.read([](const auto& all) { return all.at(kPods); });
+}
+
 // A scale subresource cannot be watched.
 Duration Mirror::read_scales(const std::stop_token& stop) {
   constexpr Duration kInterval = 1min;
@@ -214,7 +220,7 @@ void Mirror::start(std::function<void(const std::string&)> changed) {
   };
   const auto parse_vpa = +[](const json& object) { return std::optional(kube::parse_vpa(object)); };
   const std::vector<Source> sources = {
-      {"/api/v1/pods",
+      {kPods,
        {sink(&Namespace::pods, "", parse_pod_state), sink(&Namespace::rivals, "Pod/", parse_rival_pod, true)},
        false,
        "status.phase!=Succeeded,status.phase!=Failed"},

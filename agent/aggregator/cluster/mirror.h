@@ -22,6 +22,8 @@ class Mirror {
 
   // A failure unless each kind has been listed and is being watched. A CRD that is absent has no objects.
   Status health() const;
+  // The same for pods alone.
+  Status pods_health() const;
 
   // Watches wait meanwhile, so a reader must not.
   template <class Reader>

@@ -9,6 +9,9 @@ namespace plimsoll::aggregator::vpa {
 // A smaller change than this share is made only for a request that is out of bounds.
 inline constexpr double kWorthwhile = 0.1;
 
+// The share of CPU periods in which a starved pod is throttled.
+inline constexpr double kStarved = 0.5;
+
 struct Replica {
   std::string name;
   const cluster::PodState* state = nullptr;
@@ -19,7 +22,7 @@ struct Replica {
   double throttled = 0;
 
   const Pod& pod() const { return state->blueprint->pod; }
-  // Ready, with no recent crash or rescue.
+  // Ready and not starved, with no recent crash or rescue.
   bool is_well(WallTime now) const;
 };
 

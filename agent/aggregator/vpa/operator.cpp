@@ -101,7 +101,8 @@ NewPod Operator::size(const cluster::Blueprint& pod) const {
 }
 
 Status Operator::evict_for(const std::string& node, const v1::EvictionRequest& request) {
-  if (const std::string why = why_no_sizing(); !why.empty()) return absl::UnavailableError(why);
+  if (!fleet_.acting()) return absl::UnavailableError(why_no_sizing());
+  if (!mirror_.pods_health().ok()) return absl::UnavailableError("the aggregator cannot watch pods");
   RETURN_IF_ERROR(mirror_.read([&](const cluster::State& state) {
     const auto& pods = state.in(request.namespace_name()).pods;
     const auto pod = pods.find(request.name());

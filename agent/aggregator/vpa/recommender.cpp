@@ -5,17 +5,39 @@
 namespace plimsoll::aggregator::vpa {
 namespace {
 
-// A limit keeps its ratio to the request, so the request must be high enough to carry it over the peaks.
+// What a node has left after its DaemonSets, roughly.
+constexpr double kUsableShare = 0.9;
+
+// A limit keeps its ratio to the request, so this is the request that carries it to `limit`.
 template <class AmountType>
-void make_room_for_peaks(const Allowance<AmountType>& owners, std::optional<AmountType> least_limit,
-                         std::optional<recommend::Range<AmountType>>& range) {
-  if (!range || !least_limit || !owners.limit) return;
-  const double share = owners.request > AmountType{} ? *owners.request / *owners.limit : 1;
-  const AmountType least = *least_limit * share;
+AmountType request_for(AmountType limit, const Allowance<AmountType>& owners) {
+  if (!owners.limit) return {};
+  return owners.request > AmountType{} ? limit * (*owners.request / *owners.limit) : limit;
+}
+
+// A request under `least` by less than the factor `slack` is no reason to disturb a pod.
+template <class AmountType>
+void keep_above(AmountType least, double slack, std::optional<recommend::Range<AmountType>>& range) {
+  if (!range) return;
   auto& [lower, target, upper] = *range;
   target = std::max(target, least);
-  lower = std::max(lower, least * 0.95);
+  lower = std::max(lower, least * (1 / slack));
   upper = std::max(upper, target);
+}
+
+recommend::Advice safe_advice(const Evidence& evidence, bool limits_follow, double probation_days) {
+  const auto& [container, owners, inherited, given] = evidence;
+  recommend::Advice advice = recommend::respecting(owners, given, probation_days);
+  if (limits_follow && given.memory_limit)
+    keep_above(request_for(*advice.memory_limit, owners.memory), 1.2, advice.memory);
+  // A CPU limit only slows a pod, so for its sake a request stays up, but is not raised.
+  if (limits_follow && given.cpu_limit && owners.cpu.request)
+    keep_above(std::min(request_for(*advice.cpu_limit, owners.cpu), *owners.cpu.request), 2, advice.cpu);
+  if (advice.days < probation_days) {
+    keep_above(inherited.memory.value_or(Bytes{}), 1.2, advice.memory);
+    keep_above(inherited.cpu.value_or(Millicores{}), 2, advice.cpu);
+  }
+  return advice;
 }
 
 template <class AmountType>
@@ -30,24 +52,33 @@ void raise_to(kube::ContainerRecommendation& so_far, std::optional<AmountType> A
 }  // namespace
 
 kube::VpaStatus recommend_for(const kube::Vpa& vpa, const std::vector<Evidence>& evidence,
-                              double probation_days) {
+                              const Amounts& largest_node, double probation_days) {
   kube::VpaStatus status;
+  std::map<std::string, kube::ContainerPolicy> ceilings;
   bool on_probation = false;
-  for (const auto& [container, owners, given] : evidence) {
-    recommend::Advice advice = given;
-    if (!vpa.policy_for(container).requests_only) {
-      make_room_for_peaks(owners.cpu, advice.cpu_limit, advice.cpu);
-      make_room_for_peaks(owners.memory, advice.memory_limit, advice.memory);
-    }
-    advice = recommend::respecting(owners, advice, probation_days);
-    raise_to(status.containers[container], &Amounts::cpu, advice.cpu);
-    raise_to(status.containers[container], &Amounts::memory, advice.memory);
-    on_probation = on_probation || (advice.days < probation_days && !vpa.policy_for(container).off);
+  for (const Evidence& one : evidence) {
+    const kube::ContainerPolicy& policy = vpa.policy_for(one.container);
+    const recommend::Advice advice = safe_advice(one, !policy.requests_only, probation_days);
+    raise_to(status.containers[one.container], &Amounts::cpu, advice.cpu);
+    raise_to(status.containers[one.container], &Amounts::memory, advice.memory);
+    on_probation = on_probation || (advice.days < probation_days && !policy.off);
+    for_each_amount([&](const char*, auto amount, auto resource) {
+      auto& most = ceilings[one.container].most.*amount;
+      if (largest_node.*amount)
+        most = std::max(
+            {most, (one.resources.*resource).request, std::optional(*(largest_node.*amount) * kUsableShare)});
+    });
   }
-  for (auto& [name, container] : status.containers) {
-    const kube::ContainerPolicy& policy = vpa.policy_for(name);
-    container = {policy.allowed(container.target), policy.allowed(container.lower),
-                 policy.allowed(container.upper), policy.controlled(container.target)};
+  for (auto& entry : status.containers) {
+    const kube::ContainerPolicy& policy = vpa.policy_for(entry.first);
+    const auto capped = [&](const Amounts& amounts) {
+      return policy.allowed(ceilings[entry.first].allowed(amounts));
+    };
+    const auto [target, lower, upper, unused] = entry.second;
+    entry.second = {capped(target), capped(lower), capped(upper), policy.controlled(target)};
+    if (capped(target) != policy.allowed(target))
+      status.conditions[remark::kCapped].message =
+          fmt::format("Container {} needs more than any node has.", entry.first);
   }
   std::erase_if(status.containers, [](const auto& entry) { return entry.second.target == Amounts{}; });
 

@@ -58,10 +58,13 @@ std::map<std::string, ResourcesByContainer> as_written(const kube::Vpa& vpa, con
     containers.merge(template_of(blueprint->owner));
     for (const Container& container : blueprint->pod.containers) {
       if (container.role == Role::kInit) continue;
-      Resources& written = containers.try_emplace(container.name, container.resources).first->second;
+      const bool is_injected = !containers.contains(container.name);
+      Resources& written = containers[container.name];
       for_each_resource([&](const char*, auto resource) {
-        if (!(written.*resource).limit && (container.resources.*resource).limit)
-          written.*resource = container.resources.*resource;
+        const auto& [request, limit] = container.resources.*resource;
+        // Resizes and rescues change a live pod's ratio of limit to request, so the least is assumed.
+        if (is_injected || (limit && !(written.*resource).limit))
+          written.*resource = {request, limit ? request : std::nullopt};
       });
     }
   }
@@ -86,6 +89,10 @@ struct Reconciler {
       apply(budget);
     } else {
       memory.rollout = {};
+    }
+    if (!stance.recommending) {
+      memory.inherited.reset();
+      memory.advised_until = {};
     }
     if (stance.recommending && around.inactive.empty()) write_status();
     tell_news();
@@ -179,20 +186,25 @@ struct Reconciler {
   }
 
   void refresh_advice() {
+    if (!memory.inherited) memory.inherited = vpa.status;
     const auto workloads = as_written(vpa, space, flock);
     std::vector<Evidence> evidence;
     for (const auto& [workload, containers] : workloads) {
       for (const auto& [name, advice] : around.advice(workload, pace())) {
-        if (containers.contains(name)) evidence.push_back({name, containers.at(name), advice});
+        if (!containers.contains(name)) continue;
+        Amounts inherited = memory.inherited->containers[name].target;
+        // Too little CPU is soon mended where pods are resized in place.
+        if (pace() == recommend::Pace::kFollowing) inherited.cpu.reset();
+        evidence.push_back({name, containers.at(name), inherited, advice});
       }
     }
-    memory.advised = recommend_for(vpa, evidence, around.options.probation_days);
-    // With no pod, not every container is known, and the next pod should still find its size.
-    if (flock.replicas.empty()) memory.advised.containers.merge(std::map(vpa.status.containers));
+    memory.advised = recommend_for(vpa, evidence, around.largest_node, around.options.probation_days);
+    // The next pod should find its size even if nothing is known yet, or no pod shows all its containers.
+    if (flock.replicas.empty() || evidence.empty())
+      memory.advised.containers.merge(std::map(vpa.status.containers));
     if (!memory.advised.containers.empty()) memory.advised.conditions[kProvided] = {};
     memory.advised_until =
-        around.now +
-        (memory.advised.containers.empty() || flock.replicas.empty() ? kWaitForFirstAdvice : kAdviceLife);
+        around.now + (evidence.empty() || flock.replicas.empty() ? kWaitForFirstAdvice : kAdviceLife);
     memory.advised_generation = vpa.generation;
     memory.advised_pace = pace();
   }

@@ -38,6 +38,8 @@ struct Memory {
   recommend::Pace advised_pace = recommend::Pace::kSteady;
   // Its pods could not be resized in place, so until then the advice must not move often.
   WallTime steady_until;
+  // The status as it was when Plimsoll became its writer.
+  std::optional<kube::VpaStatus> inherited;
   kube::VpaStatus sent;
   WallTime sent_at;
 };

@@ -117,7 +117,7 @@ class Rollout::Turn {
     if (replica.last_shortage > attempt.last_shortage) return "ran short of memory";
     if (replica.state->restarts > attempt.restarts) return "restarted";
     if (!replica.state->ready_since && now_ >= attempt.since + patience) return "is not ready";
-    if (!attempt.starts && replica.throttled > attempt.throttled + 0.5) return "is starved of CPU";
+    if (!attempt.starts && replica.throttled > attempt.throttled + kStarved) return "is starved of CPU";
     return nullptr;
   }
 
@@ -273,6 +273,8 @@ class Rollout::Turn {
     // Where the mode allows, an eviction is better than a restart, because it honours budgets.
     const bool restarts = restarting > 0 && vpa_.mode == UpdateMode::kInPlace &&
                           static_cast<int>(live_.size()) >= min_replicas() && now_ >= pod.opted_out_until;
+    step_.fails_in_place = step_.fails_in_place || restarts;
+    if (restarts && !situation_.lasting_advice) return;
     const bool waits = restarts || (!need.cure && !need.ends_boost);
     if (waits && ((halted() && !need.cure) || !has_place(replica))) return;
     if (restarts && replica.state->ready_since && unavailable_ >= window()) return;
@@ -290,6 +292,10 @@ class Rollout::Turn {
     const Pod& pod = replica.pod();
     if (cluster::kind_of(replica.state->blueprint->owner) == "Job")
       return "it would cost its Job the work so far";
+    const Attempt* attempt = attempt_on(replica);
+    if (cluster::kind_of(replica.state->blueprint->owner) == "DaemonSet" && attempt != nullptr &&
+        is_among(attempt->answer.reason, {reason::kNoRoom, reason::kDeferred, reason::kInfeasible}))
+      return "its replacement would need the same node";
     if (now_ < pod.opted_out_until) return "its annotations forbid a voluntary disruption";
     if (static_cast<int>(live_.size()) < min_replicas())
       return fmt::format("there are fewer pods than minReplicas, which is {}", min_replicas());

@@ -38,7 +38,7 @@ struct Situation {
   // The most of each resource that any node can hold.
   Amounts largest_node;
   bool webhook_ready = false;
-  // If not, no pod is recreated for it.
+  // If not, no pod is restarted or recreated for it.
   bool lasting_advice = false;
   // If not, the pods are only counted.
   bool acting = false;
@@ -65,7 +65,7 @@ struct Step {
   // New ones. Each must be answered with `note_eviction`.
   std::vector<Recreation> recreations;
   int pods_to_resize = 0;
-  // Some pod can take its size only by being replaced.
+  // Some pod can take its size only by being restarted or replaced.
   bool fails_in_place = false;
   std::vector<Remark> remarks;
   // Look again after this, even if nothing changes.

@@ -52,7 +52,7 @@ class Sizer {
   Sizes sizes(const Pod& pod) const;
   // The same, with the start-up boost.
   NewPod admit(const Pod& pod) const;
-  Boost boost_of(const cluster::PodState& pod, WallTime now) const;
+  Boost boost_of(const cluster::PodState& state, WallTime now) const;
 
   resize::Recommendation recommendation(const Sizes& sizes) const;
   Pod resized(const Pod& pod, const Sizes& sizes) const;

@@ -64,7 +64,9 @@ class Policy : public ::testing::Test {
   const Decisions& look(Duration later = 0s) {
     now_ += later;
     const auto advice = [this](const std::string&, recommend::Pace pace) {
-      return std::map<std::string, recommend::Advice>{{"app", advice_[pace]}};
+      std::map<std::string, recommend::Advice> known;
+      if (advice_.contains(pace)) known["app"] = advice_.at(pace);
+      return known;
     };
     const auto ask_daemon = [](Replica& replica) { replica.daemon_connected = true; };
     return last_ = reconcile(
@@ -341,6 +343,7 @@ TEST_F(Policy, WhatTheWebhookMakesPassesItsLimitRangeAndIsNotChangedAgain) {
 
 TEST_F(Policy, OurAdviceRespectsTheOwnerAtFirstAndThePeaksAlways) {
   vpa_.recommender = "plimsoll";
+  vpa_.status = {};
   add("a", blueprint({.memory = {1_GiB, 2_GiB}}));
   recommend::Advice& advice = advice_[recommend::Pace::kFollowing];
   advice = {.memory = {{10_MiB, 20_MiB, 30_MiB}}, .memory_limit = 100_MiB, .days = 7};
@@ -361,9 +364,62 @@ TEST_F(Policy, OurAdviceRespectsTheOwnerAtFirstAndThePeaksAlways) {
   EXPECT_THAT(look(1min).statuses, Not(IsEmpty()));
 }
 
+TEST_F(Policy, AShortHistoryDoesNotUndoAnEarlierRecommender) {
+  vpa_.recommender = "plimsoll";
+  add_replicas(1);
+  look();
+  EXPECT_EQ(sent().containers.at("app").target, kMore);
+  advice_[recommend::Pace::kFollowing] = {.memory = {{10_MiB, 20_MiB, 30_MiB}}, .days = 1};
+  look(1min);
+  EXPECT_EQ(sent().containers.at("app").target.memory, kMore.memory);
+  advice_[recommend::Pace::kFollowing].days = 8;
+  look(1min);
+  EXPECT_EQ(sent().containers.at("app").target.memory, 20_MiB);
+}
+
+TEST_F(Policy, OurAdviceFitsANodeAndTrustsNoLivePodsRatio) {
+  vpa_.recommender = "plimsoll";
+  space_.controllers[vpa_.target].resources["app"].memory = {};
+  add("a", blueprint({kBurstableSize.cpu, {100_MiB, 10_GiB}}));
+  recommend::Advice& advice = advice_[recommend::Pace::kFollowing];
+  advice = {{{5_mCPU, 10_mCPU, 20_mCPU}}, {{10_MiB, 20_MiB, 30_MiB}}, 8000_mCPU, 700_MiB, 9};
+  look();
+  EXPECT_EQ(sent().containers.at("app").target, (Amounts{100_mCPU, 700_MiB}));
+  advice.cpu->target = 9000_mCPU;
+  look(1min);
+  EXPECT_EQ(sent().containers.at("app").target.cpu, 3600_mCPU);
+  EXPECT_THAT(sent().conditions.at(remark::kCapped).message, HasSubstr("any node"));
+}
+
+TEST_F(Policy, ARestartIsNeverASideEffect) {
+  vpa_.mode = UpdateMode::kInPlace;
+  cluster::Blueprint pod = blueprint();
+  pod.pod.containers[0].restarts_for_memory = true;
+  add("a", pod);
+  add("b", pod);
+  vpa_.status.containers["app"] = {{kMore.cpu, 80_MiB}, {.memory = 50_MiB}};
+  EXPECT_FALSE(look().orders.at(0).allow_restart);
+  EXPECT_EQ(ordered(), resize::Target{kMore.cpu});
+  vpa_.status.containers["app"].lower.memory = 70_MiB;
+  ASSERT_THAT(look().orders, SizeIs(1));
+  EXPECT_TRUE(last_.orders[0].allow_restart);
+}
+
+TEST_F(Policy, ADaemonSetsPodIsNotEvictedFromAFullNode) {
+  cluster::Blueprint pod = blueprint();
+  pod.owner = pod.pod.workload = vpa_.target = "DaemonSet/web";
+  vpa_.min_replicas = 1;
+  add("a", pod);
+  look();
+  answer("refused", "NoRoom");
+  EXPECT_THAT(last_.evictions, IsEmpty());
+  EXPECT_THAT(said(remark::kNotRecreated), HasSubstr("same node"));
+}
+
 TEST_F(Policy, AdviceForTheNextMinutesIsNoReasonToEvict) {
   vpa_.recommender = "plimsoll";
   vpa_.min_replicas = 1;
+  vpa_.status = {};
   add_replicas(1);
   advice_[recommend::Pace::kFollowing] = {.cpu = {{900_mCPU, 1000_mCPU, 1100_mCPU}}, .days = 9};
   advice_[recommend::Pace::kSteady] = {.cpu = {{400_mCPU, 500_mCPU, 900_mCPU}}, .days = 9};
