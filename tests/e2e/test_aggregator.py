@@ -106,7 +106,8 @@ def test_state_stays_flat_while_pods_come_and_go(aggregator):
     with SimulatedDaemon(aggregator, "a") as daemon:
         def run_jobs(runs):
             for run in runs:
-                daemon.report(*(usage(f"pod-{run}-{i}", f"Job/cron{i % 10}-{minute - run}") for i in range(1000)))
+                jobs = [f"Job/cron{i}-{minute - run}" for i in range(10)]
+                daemon.report(*(usage(f"pod-{run}-{i}", jobs[i % 10]) for i in range(1000)))
 
         run_jobs(range(10))
         warm_mib = aggregator.memory_mib("RssAnon")

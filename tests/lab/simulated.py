@@ -98,7 +98,7 @@ class SimulatedDaemon(ExitStack):
         """Sends a journal entry, and waits until it is stored. `more` has fields of JournalEntry."""
         self.entries += 1
         now = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
-        entry = {"time": now, "kind": kind, "pod": pod, "message": message, **more}
+        entry: Json = {"time": now, "kind": kind, "pod": pod, "message": message, **more}
         self.send(entry={"sequence": self.entries, "entry": entry})
         while int(self.receive("stored")["entry"]) != self.entries:
             pass

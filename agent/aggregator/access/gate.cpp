@@ -6,14 +6,15 @@
 
 #include <array>
 #include <map>
-#include <nlohmann/json.hpp>
 
+#include "agent/kube/json.h"
 #include "agent/model/text.h"
 #include "agent/threads/worker.h"
 
 namespace plimsoll::aggregator {
 namespace {
 
+using kube::at;
 using nlohmann::json;
 using Digest = std::array<unsigned char, SHA256_DIGEST_LENGTH>;
 
@@ -53,16 +54,14 @@ Result<json> review(kube::Http& api, const char* path, const json& spec) {
   return std::move(reply["status"]);
 }
 
-json field(const json& object, const char* name) { return object.contains(name) ? object[name] : json(); }
-
 // Kubernetes' UserInfo, with a username.
 Result<json> user_of(kube::Http* api, const std::string& token) {
   if (api == nullptr) return absl::UnauthenticatedError("the token is not valid");
   ASSIGN_OR_RETURN(const json status, review(*api, "/apis/authentication.k8s.io/v1/tokenreviews",
                                              {{"token", token}, {"audiences", json::array({kAudience})}}));
-  json user = field(status, "user");
-  if (field(status, "authenticated") != true || field(status, "audiences") != json::array({kAudience}) ||
-      !field(user, "username").is_string()) {
+  json user = at(status, {"user"});
+  if (at(status, {"authenticated"}) != true || at(status, {"audiences"}) != json::array({kAudience}) ||
+      !at(user, {"username"}).is_string()) {
     return absl::UnauthenticatedError(fmt::format("the token is not valid for the audience {}", kAudience));
   }
   return user;
@@ -76,11 +75,11 @@ Result<std::string> authorize(kube::Http* api, const std::string& token, Privile
       const json status,
       review(*api, "/apis/authorization.k8s.io/v1/subjectaccessreviews",
              {{"user", name},
-              {"uid", field(user, "uid")},
-              {"groups", field(user, "groups")},
-              {"extra", field(user, "extra")},
+              {"uid", at(user, {"uid"})},
+              {"groups", at(user, {"groups"})},
+              {"extra", at(user, {"extra"})},
               {"resourceAttributes", {{"group", "plimsoll.io"}, {"resource", "fleet"}, {"verb", verb}}}}));
-  if (field(status, "allowed") == true) return name;
+  if (at(status, {"allowed"}) == true) return name;
   return absl::PermissionDeniedError(
       fmt::format("{} may not {} the resource fleet in the API group plimsoll.io", in_quotes(name), verb));
 }
@@ -120,7 +119,7 @@ Result<std::string> Gate::node_of(const Proof& proof) {
                                                    in_quotes(user["username"].get<std::string>()),
                                                    state_->daemon_user));
   }
-  const json nodes = field(field(user, "extra"), kNodeExtra);
+  const json& nodes = at(user, {"extra", kNodeExtra});
   if (!nodes.is_array() || nodes.size() != 1 || !nodes[0].is_string())
     return absl::PermissionDeniedError("the token names no node; it must be bound to a pod or to a node");
   return nodes[0].get<std::string>();

@@ -17,6 +17,7 @@ namespace {
 constexpr Bytes kMostWaiting = 16_MiB;
 // One sync serves all that arrives meanwhile.
 constexpr Duration kBetweenCommits = 50ms;
+constexpr Duration kWaitForWorkloads = 30s;
 
 struct Member {
   std::shared_ptr<Fleet::Link> link;
@@ -45,6 +46,7 @@ struct Fleet::State {
   Status enqueue(const std::string& node, v1::Upstream message, Bytes size);
   Status ask_eviction(const std::string& node, const v1::EvictionRequest& request);
   Status evict(const std::string& node, const v1::EvictionRequest& request);
+  bool resolve(const std::vector<History::Delivery>& batch);
   Status commit();
   Duration step();
 
@@ -62,6 +64,7 @@ struct Fleet::State {
   std::vector<History::Delivery> waiting;
   Bytes waiting_size;
 
+  const Time began = Clock::now();
   Time maintained;
   Pool evictions{4, 1000};
   Worker writer;
@@ -74,10 +77,6 @@ std::shared_ptr<Fleet::Link> Fleet::State::link_of(const std::string& node) {
 }
 
 Status Fleet::State::enqueue(const std::string& node, v1::Upstream message, Bytes size) {
-  if (message.has_summary()) {
-    const std::shared_lock lock(hooks_mutex);
-    tidy(*message.mutable_summary(), hooks.workload_of, WallClock::now());
-  }
   const std::scoped_lock lock(mutex);
   if (waiting_size > kMostWaiting) return absl::ResourceExhaustedError("the aggregator's disk is behind");
   if (waiting.empty()) writer.poke();
@@ -108,6 +107,18 @@ Status Fleet::State::ask_eviction(const std::string& node, const v1::EvictionReq
   return queued ? absl::OkStatus() : absl::ResourceExhaustedError("too many evictions are waiting");
 }
 
+// False if it is too soon: daemons send their backlog at once, and a key cannot be changed later.
+bool Fleet::State::resolve(const std::vector<History::Delivery>& batch) {
+  const std::shared_lock lock(hooks_mutex);
+  if (hooks.knows_workloads && Clock::now() - began < kWaitForWorkloads && !hooks.knows_workloads())
+    return false;
+  for (const History::Delivery& delivery : batch) {
+    if (delivery.message->has_summary())
+      tidy(*delivery.message->mutable_summary(), hooks.workload_of, WallClock::now());
+  }
+  return true;
+}
+
 // What fails to be stored is kept, so that nothing after it is acknowledged first.
 Status Fleet::State::commit() {
   std::unique_lock lock(mutex);
@@ -115,6 +126,7 @@ Status Fleet::State::commit() {
   const Bytes size = waiting_size;
   lock.unlock();
   if (batch.empty()) return absl::OkStatus();
+  if (!resolve(batch)) return absl::OkStatus();
   ASSIGN_OR_RETURN(const std::vector<Key> short_keys, history.store(batch));
   lock.lock();
   waiting.erase(waiting.begin(), waiting.begin() + std::ssize(batch));

@@ -24,6 +24,8 @@ class Fleet {
   struct Hooks {
     // From the KIND/NAME that a daemon knows to that of the controller that outlasts it.
     std::function<std::string(const std::string& namespace_name, const std::string& workload)> workload_of;
+    // False while `workload_of` has yet to learn its answers.
+    std::function<bool()> knows_workloads;
     // It must check that the pod is on that node, and answer as kube::Cluster::evict does.
     std::function<Status(const std::string& node, const v1::EvictionRequest&)> evict;
     std::function<void(const std::string& node, const v1::TargetOutcomes&)> on_outcomes;

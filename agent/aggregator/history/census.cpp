@@ -9,7 +9,7 @@ namespace {
 
 // How long a node that has fallen silent stays on show.
 constexpr Duration kSilentNodeStays = 1h;
-// How long a bare pod or a lone Job is remembered, in case its name comes again.
+// How long a workload that ran once is remembered, in case its name comes again.
 constexpr Duration kOneOffStays = 24h;
 
 NodeState state_of(const std::string& name, WallTime arrived, const v1::NodeUsage& usage) {
@@ -51,6 +51,13 @@ void add_health(PodHealth& health, WallTime time, const v1::PodUsage& pod, bool 
     if (usage.restarts() > 0) health.last_restart = time;
     health.throttled = std::max<double>(health.throttled, usage.throttled());
   }
+}
+
+// A kind that is not Kubernetes' own may make an object for each run, as CI systems do.
+bool is_one_off(const Key& key, const Profile& profile) {
+  const std::string kind = key.workload.substr(0, key.workload.find('/'));
+  if (kind == "Deployment" || kind == "StatefulSet" || kind == "DaemonSet" || kind == "CronJob") return false;
+  return kind == "Pod" || kind == "Job" || profile.last_seen - profile.first_seen < kOneOffStays;
 }
 
 void drop_replicas(Census::Node& node) {
@@ -114,7 +121,7 @@ void Census::expire_nodes(WallTime now) {
 bool Census::may_forget(const Key& key, const Series& series, WallTime now) const {
   if (series.profile.replicas > 0) return false;
   const Duration idle = now - series.profile.last_seen;
-  const bool one_off = key.workload.starts_with("Pod/") || key.workload.starts_with("Job/");
+  const bool one_off = is_one_off(key, series.profile);
   return idle > options.retention || (one_off && (idle > kOneOffStays || all.size() > kMostKeys / 2));
 }
 

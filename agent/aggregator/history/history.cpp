@@ -16,6 +16,7 @@ namespace {
 
 // Every series is saved once in a round, which bounds what a restart has to go through again.
 constexpr Duration kRound = 5min;
+constexpr Duration kShortestRetention = 6h;
 constexpr std::size_t kLargestSlice = 2000;
 
 }  // namespace
@@ -29,6 +30,7 @@ struct History::State {
   Status write(const Delivery& delivery, WallTime now, v1::Cursor& cursor, std::int64_t& number);
   Status save_slice(WallTime now);
   Status begin_round(WallTime now);
+  Status fit_to_disk();
 
   const Options options;
 
@@ -46,6 +48,8 @@ struct History::State {
   } round;
   // No summary up to this one is needed any more.
   std::int64_t all_saved_through = 0;
+  // Of charts and decisions.
+  Duration retention = options.retention;
 
   std::shared_mutex memory;
   Census census{options};
@@ -105,7 +109,25 @@ Status History::State::write(const Delivery& delivery, WallTime now, v1::Cursor&
   return absl::OkStatus();
 }
 
+// Even deleting takes room, so a disk that is allowed to fill stays full.
+Status History::State::fit_to_disk() {
+  ASSIGN_OR_RETURN(
+      const std::int64_t reusable,
+      database.number("SELECT freelist_count * page_size FROM pragma_freelist_count, pragma_page_size"));
+  std::error_code unknown;
+  const std::filesystem::space_info space = std::filesystem::space(options.file, unknown);
+  if (unknown) return absl::OkStatus();
+  const Bytes room{static_cast<std::int64_t>(space.available) + reusable};
+  if (room > options.reserve * 2) retention = std::min(options.retention, retention + kRound);
+  if (room >= options.reserve || retention <= kShortestRetention) return absl::OkStatus();
+  retention = std::max(retention * 3 / 4, kShortestRetention);
+  spdlog::warn("state-dir has room for only {} more, so charts and decisions are kept for {} hours",
+               approximately(room), retention / 1h);
+  return absl::OkStatus();
+}
+
 Status History::State::begin_round(WallTime now) {
+  RETURN_IF_ERROR(fit_to_disk());
   ASSIGN_OR_RETURN(const auto gone, tables::drop_cursors(database, now - options.retention));
   const std::scoped_lock lock(memory);
   for (const std::string& node : gone) cursors.erase(node);
@@ -125,7 +147,7 @@ Status History::State::save_slice(WallTime now) {
   while (next != census.all.end() && slice.size() < kLargestSlice && is_due(round.done + slice.size()))
     slice.push_back(next++);
   std::vector<bool> forgotten;
-  const WallTime oldest = now - options.retention;
+  const WallTime oldest = now - retention;
   RETURN_IF_ERROR(database.transact([&]() -> Status {
     for (const auto& entry : slice) {
       const auto& [key, series] = *entry;

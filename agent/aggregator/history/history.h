@@ -24,6 +24,8 @@ class History {
     Duration retention = 14 * 24h;
     Duration chart_step = 15min;
     recommend::Method method = recommend::Method::kDefault;
+    // With less room than this on the disk, charts and decisions are kept for less long.
+    Bytes reserve = 128_MiB;
   };
 
   static Result<std::unique_ptr<History>> open(Options options);

@@ -54,6 +54,7 @@ Fleet::Hooks Operator::hooks() {
                   return cluster::workload_of(state.in(namespace_name), workload);
                 });
               },
+          .knows_workloads = [this] { return !absl::IsUnknown(mirror_.health()); },
           .evict = [this](const std::string& node,
                           const v1::EvictionRequest& request) { return evict_for(node, request); },
           .on_outcomes =

@@ -18,6 +18,10 @@ constexpr Duration kStartUp = 5min;
 // A mean over less would be mostly noise.
 constexpr Duration kShortestCpuTime = 500ms;
 
+// Programs need some cache to run from. But it fills whatever limit it is given, so counting all of it would
+// raise the advice without end.
+Bytes with_cache(Bytes unreclaimable) { return unreclaimable * 1.25 + 32_MiB; }
+
 std::optional<std::int64_t> kills_in(const cgroups::File& events) {
   std::array<char, 256> buffer;
   return cgroups::find_counter(events.read(buffer).value_or(""), "oom_kill");
@@ -71,7 +75,8 @@ bool UsageMeter::read(Account& account, Time now) {
     period.cpu.throttled_periods += cpu->throttled_periods - run.cpu_before->throttled_periods;
     period.cpu_time += now - run.read_at;
   }
-  period.peak = std::max({period.peak.value_or(Bytes{}), *high, run.memory.working_set()});
+  period.peak =
+      std::max({period.peak.value_or(Bytes{}), *high, std::min(run.memory.working_set(), with_cache(*high))});
   period.starting = period.starting || (run.began && now - *run.began < kStartUp);
   account.highest = std::max(account.highest, *period.peak);
   run.cpu_before = cpu;

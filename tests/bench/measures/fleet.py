@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from statistics import median
+from typing import Any
 
 import grpc
 from cryptography import x509
@@ -33,10 +34,9 @@ PAGES = ["/", "/?sort=risk&q=app&page=9", "/nodes", "/timeline"]
 def certifier(aggregator: Aggregator) -> Callable[[str], str]:
     """Like `Aggregator.certify`, without a process for each node."""
     authority = x509.load_pem_x509_certificate(aggregator.authority.read_bytes())
-    signer = serialization.load_pem_private_key((aggregator.state / "ca.key").read_bytes(), None)
-    assert isinstance(signer, ec.EllipticCurvePrivateKey)
+    signer: Any = serialization.load_pem_private_key((aggregator.state / "ca.key").read_bytes(), None)
     pem = serialization.Encoding.PEM
-    key = ec.generate_private_key(ec.SECP256R1())
+    key: Any = ec.generate_private_key(ec.SECP256R1())
     key_text = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
     now, day = datetime.datetime.utcnow(), datetime.timedelta(days=1)
 
@@ -44,8 +44,7 @@ def certifier(aggregator: Aggregator) -> Callable[[str], str]:
         subject = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, f"system:node:{node}")])
         draft = x509.CertificateBuilder(
             authority.subject, subject, key.public_key(), x509.random_serial_number(), now - day, now + day)
-        assert isinstance(signer, ec.EllipticCurvePrivateKey)
-        return (draft.sign(signer, hashes.SHA256()).public_bytes(pem) + key_text).decode()
+        return str(draft.sign(signer, hashes.SHA256()).public_bytes(pem) + key_text, "ascii")
 
     return certify
 
@@ -71,24 +70,27 @@ class Crowd:
         )
 
     async def run_daemon(self, index: int) -> None:
-        await asyncio.sleep(INTERVAL * index / self.nodes)
+        # Making connections is slow on this side, so it is spread over three intervals.
+        await asyncio.sleep(3 * INTERVAL * index / self.nodes)
         upstream, name = message_type("Upstream"), f"node-{index}"
         pods = [self._pod(index * CONTAINERS_ON_A_NODE + i) for i in range(CONTAINERS_ON_A_NODE)]
         message = upstream(summary={"run": 1, "node": NODE, "pods": pods})
         credentials = channel_credentials(self._aggregator, self._certify(name))
-        async with grpc.aio.secure_channel(self._aggregator.address, credentials, CHANNEL_OPTIONS) as channel:
-            call = channel.stream_stream(CONNECT, None, message_type("Downstream").FromString)()
-            await call.write(upstream(hello={"node": name}).SerializeToString())
-            await call.read()
-            while True:
-                message.summary.sequence += 1
-                message.summary.unix_seconds = int(time.time())
-                began = time.monotonic()
-                await call.write(message.SerializeToString())
-                assert (await call.read()).stored.summary == message.summary.sequence
-                took = time.monotonic() - began
-                self.acknowledgements_ms.append(1000 * took)
-                await asyncio.sleep(INTERVAL - took)
+        # It is never closed, because each close would inspect every task.
+        channel = grpc.aio.secure_channel(self._aggregator.address, credentials, CHANNEL_OPTIONS)
+        connect = channel.stream_stream(CONNECT, None, message_type("Downstream").FromString)
+        call = connect(wait_for_ready=True)
+        await call.write(upstream(hello={"node": name}).SerializeToString())
+        await call.read()
+        while True:
+            message.summary.sequence += 1
+            message.summary.unix_seconds = int(time.time())
+            began = time.monotonic()
+            await call.write(message.SerializeToString())
+            assert (await call.read()).stored.summary == message.summary.sequence
+            took = time.monotonic() - began
+            self.acknowledgements_ms.append(1000 * took)
+            await asyncio.sleep(INTERVAL - took)
 
 
 def cpu_seconds(pid: int) -> float:
@@ -113,7 +115,7 @@ def answers_ms(aggregator: Aggregator) -> dict[str, float]:
 async def measure(desk: Desk, aggregator: Aggregator, crowd: Crowd) -> None:
     async with asyncio.TaskGroup() as group:
         daemons = [group.create_task(crowd.run_daemon(index)) for index in range(crowd.nodes)]
-        await asyncio.sleep(desk.scaled(WARM_UP, at_least=INTERVAL + 10))
+        await asyncio.sleep(desk.scaled(WARM_UP, at_least=3 * INTERVAL + 10))
         crowd.acknowledgements_ms.clear()
         began, cpu_before = time.monotonic(), cpu_seconds(aggregator.pid)
         await asyncio.sleep(desk.scaled(MEASURED, at_least=INTERVAL))

@@ -41,9 +41,12 @@ def kill_while_writing(rig: Rig, aggregator: Aggregator, node: str) -> int:
 def run(rig: Rig) -> None:
     aggregator = rig.enter_context(Aggregator())
     aggregator.start()
-    bursting, leaker = rig.node.start(rescuable("bursting", load.burst(200), 128), pod("leaker", load.leak(50)))
-    line = f"memory.available<{rig.node.available_mib() - 600}Mi"
-    rig.daemon.start(*aggregator.reach_from(rig.node), f"--report-interval={INTERVAL}s", "--eviction-hard", line)
+    bursting, leaker = rig.node.start(
+        rescuable("bursting", load.burst(200), 128),
+        pod("leaker", load.leak(50)),
+    )
+    line = f"--eviction-hard=memory.available<{rig.node.available_mib() - 600}Mi"
+    rig.daemon.start(*aggregator.reach_from(rig.node), f"--report-interval={INTERVAL}s", line)
     wait_braked(bursting)
     wait_for("the first summary", lambda: aggregator.summaries(NODE_NAME))
 
@@ -77,7 +80,8 @@ def run(rig: Rig) -> None:
         each_once=filled and [each.sequence for each in summaries] == list(range(1, len(summaries) + 1)),
         longest_gap=max(b.unix_seconds - a.unix_seconds for a, b in itertools.pairwise(summaries)),
         filled_after=filled_after,
-        decisions=comes_true(lambda: [len(aggregator.events(kind)) for kind in ("rescue", "evict")] == [1, 1], 30),
+        decisions=comes_true(lambda: len(aggregator.events("rescue")) == len(aggregator.events("evict")) == 1,
+                             30),
     )
 
 

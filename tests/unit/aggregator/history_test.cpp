@@ -119,7 +119,7 @@ TEST_F(HistoryTest, ReplicasFollowTheNodesAndWhatIsOldIsForgotten) {
   store("b", summary_of(1, kWeb.workload));
   history->record("pause", "", "By a test.");
   EXPECT_EQ(history->profile(kWeb)->replicas, 2);
-  store("b", summary_of(2, "Pod/once"));
+  store("b", summary_of(2, "Workflow/once"));
   EXPECT_EQ(history->profile(kWeb)->replicas, 1);
   maintain_for(10min);
   EXPECT_EQ(history->profile(kWeb)->replicas, 0);
@@ -134,6 +134,16 @@ TEST_F(HistoryTest, ReplicasFollowTheNodesAndWhatIsOldIsForgotten) {
   maintain_for(10min);
   for (const char* table : {"series", "points", "decisions", "cursors"})
     EXPECT_EQ(ask_file(fmt::format("SELECT count(*) FROM {}", table)), 0) << table;
+}
+
+TEST_F(HistoryTest, WithLittleRoomChartsShrinkAndAdviceStays) {
+  options.reserve = 1_GiB * 1e6;
+  reopen();
+  store("a", summary_of(1, kWeb.workload, now - 48h));
+  store("a", summary_of(2, kWeb.workload, now));
+  maintain_for(1h);
+  EXPECT_EQ(charted_shortages(kWeb), 1);
+  EXPECT_EQ(history->profile(kWeb)->oom_kills.count, 2);
 }
 
 TEST_F(HistoryTest, AnImportTakesOnlyWhatCameBeforeAndOnlyOnce) {
