@@ -9,6 +9,7 @@ import queue
 import random
 import time
 from contextlib import ExitStack
+from pathlib import Path
 from typing import Any
 
 import grpc
@@ -41,9 +42,9 @@ def usage(
             "workload": workload, "containers": [one]}
 
 
-def channel_credentials(aggregator: Aggregator, pem: str = "") -> Any:
+def channel_credentials(authority: Path, pem: str = "") -> Any:
     identity = pem.encode() or None
-    return grpc.ssl_channel_credentials(aggregator.authority.read_bytes(), identity, identity)
+    return grpc.ssl_channel_credentials(authority.read_bytes(), identity, identity)
 
 
 class SimulatedDaemon(ExitStack):
@@ -60,7 +61,7 @@ class SimulatedDaemon(ExitStack):
         self.summaries = self.entries = 0
         self._unread: list[Json] = []
         self._outgoing: queue.SimpleQueue[Any] = queue.SimpleQueue()
-        credentials = channel_credentials(aggregator, pem)
+        credentials = channel_credentials(aggregator.authority, pem)
         channel = grpc.secure_channel(aggregator.address, credentials, CHANNEL_OPTIONS)
         self.callback(channel.close)
         self.callback(self._outgoing.put, None)

@@ -118,7 +118,7 @@ Status publish_authority(kube::Http& api, const Settings& settings, const std::s
   const std::string body =
       nlohmann::json{{"metadata", {{"name", settings.ca_config_map}}}, {"data", {{"ca.crt", authority}}}}
           .dump();
-  const Status created = api.call({.method = "POST", .path = maps, .body = body}).status();
+  Status created = api.call({.method = "POST", .path = maps, .body = body}).status();
   if (!absl::IsAborted(created)) return created;
   // A trial from outside must not take the daemons' trust from the aggregator that runs in the cluster.
   if (!settings.kubeconfig.empty()) return absl::OkStatus();

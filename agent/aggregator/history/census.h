@@ -29,7 +29,7 @@ struct Census {
   // Null if the key is new and there is no room.
   Series* find_or_add(const Key& key);
   // `number` is the summary's place among all that were stored. Adds the keys that had a shortage.
-  void add(std::int64_t number, const std::string& node, WallTime arrived, const v1::Summary& summary,
+  void add(std::int64_t number, const std::string& name, WallTime arrived, const v1::Summary& summary,
            std::vector<Key>& short_keys);
   void expire_nodes(WallTime now);
   bool may_forget(const Key& key, const Series& series, WallTime now) const;

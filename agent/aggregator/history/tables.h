@@ -37,7 +37,7 @@ Result<std::vector<Tally>> read_tallies(Database& database, const Series& series
 Status drop_tallies(Database& database, const Series& series, WallTime before);
 
 Status add_decision(Database& database, const std::string& node, WallTime arrived,
-                    const v1::NumberedEntry& entry);
+                    const v1::NumberedEntry& numbered);
 Result<std::vector<Decision>> read_decisions(Database& database, const DecisionQuery& query);
 // A slice of those that are old, or beyond the most that are kept.
 Status drop_decisions(Database& database, WallTime before);

@@ -110,7 +110,7 @@ class DaemonStream final : public Stream, public Fleet::Link {
 }  // namespace
 
 Proof proof_of(const grpc::ServerContextBase& call) {
-  const auto text = [](grpc::string_ref value) { return std::string(value.data(), value.size()); };
+  const auto text = [](const grpc::string_ref& value) { return std::string(value.data(), value.size()); };
   Proof proof;
   if (const auto header = call.client_metadata().find("authorization");
       header != call.client_metadata().end())

@@ -2,13 +2,13 @@
 
 import asyncio
 import datetime
+import multiprocessing
 import os
 import random
 import resource
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from statistics import median
 from typing import Any
 
 import grpc
@@ -21,7 +21,7 @@ from lab.protocol import message_type
 from lab.simulated import CHANNEL_OPTIONS, CONNECT, NODE, channel_credentials, usage
 
 from ..machines import Machine
-from ..measure import Measure, Row, duration, having
+from ..measure import Measure, Row, having, spread
 from ..rig import Desk
 
 CONTAINERS_ON_A_NODE = 30
@@ -31,10 +31,10 @@ WARM_UP, MEASURED = 300, 300
 PAGES = ["/", "/?sort=risk&q=app&page=9", "/nodes", "/timeline"]
 
 
-def certifier(aggregator: Aggregator) -> Callable[[str], str]:
+def certifier(state: Path) -> Callable[[str], str]:
     """Like `Aggregator.certify`, without a process for each node."""
-    authority = x509.load_pem_x509_certificate(aggregator.authority.read_bytes())
-    signer: Any = serialization.load_pem_private_key((aggregator.state / "ca.key").read_bytes(), None)
+    authority = x509.load_pem_x509_certificate((state / "ca.crt").read_bytes())
+    signer: Any = serialization.load_pem_private_key((state / "ca.key").read_bytes(), None)
     pem = serialization.Encoding.PEM
     key: Any = ec.generate_private_key(ec.SECP256R1())
     key_text = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
@@ -55,10 +55,18 @@ class Crowd:
     def __init__(self, aggregator: Aggregator, nodes: int, replicas: int, dice: random.Random) -> None:
         self.nodes = nodes
         self.workloads = max(nodes * CONTAINERS_ON_A_NODE // replicas, 1)
-        self.acknowledgements_ms: list[float] = []
-        self._aggregator = aggregator
-        self._certify = certifier(aggregator)
+        self._address, self._state = aggregator.address, aggregator.state
         self._dice = dice
+
+    def run(self) -> None:
+        """For a process of its own, which is killed: gRPC's Python side hangs when so many channels close."""
+        async def run_all() -> None:
+            certify = certifier(self._state)
+            await asyncio.gather(*(self._run_daemon(index, certify) for index in range(self.nodes)))
+
+        most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+        asyncio.run(run_all())
 
     def _pod(self, number: int) -> Json:
         workload = number % self.workloads
@@ -69,15 +77,14 @@ class Crowd:
             requests=(500, 512), limits=(2000, 1024),
         )
 
-    async def run_daemon(self, index: int) -> None:
+    async def _run_daemon(self, index: int, certify: Callable[[str], str]) -> None:
         # Making connections is slow on this side, so it is spread over three intervals.
         await asyncio.sleep(3 * INTERVAL * index / self.nodes)
         upstream, name = message_type("Upstream"), f"node-{index}"
         pods = [self._pod(index * CONTAINERS_ON_A_NODE + i) for i in range(CONTAINERS_ON_A_NODE)]
         message = upstream(summary={"run": 1, "node": NODE, "pods": pods})
-        credentials = channel_credentials(self._aggregator, self._certify(name))
-        # It is never closed, because each close would inspect every task.
-        channel = grpc.aio.secure_channel(self._aggregator.address, credentials, CHANNEL_OPTIONS)
+        credentials = channel_credentials(self._state / "ca.crt", certify(name))
+        channel = grpc.aio.secure_channel(self._address, credentials, CHANNEL_OPTIONS)
         connect = channel.stream_stream(CONNECT, None, message_type("Downstream").FromString)
         call = connect(wait_for_ready=True)
         await call.write(upstream(hello={"node": name}).SerializeToString())
@@ -88,9 +95,7 @@ class Crowd:
             began = time.monotonic()
             await call.write(message.SerializeToString())
             assert (await call.read()).stored.summary == message.summary.sequence
-            took = time.monotonic() - began
-            self.acknowledgements_ms.append(1000 * took)
-            await asyncio.sleep(INTERVAL - took)
+            await asyncio.sleep(began + INTERVAL - time.monotonic())
 
 
 def cpu_seconds(pid: int) -> float:
@@ -98,7 +103,7 @@ def cpu_seconds(pid: int) -> float:
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
-def answers_ms(aggregator: Aggregator) -> dict[str, float]:
+def answers_ms(aggregator: Aggregator) -> dict[str, list[float]]:
     def timed(ask: Callable[[], object]) -> float:
         began = time.monotonic()
         ask()
@@ -108,37 +113,31 @@ def answers_ms(aggregator: Aggregator) -> dict[str, float]:
         status, _ = aggregator.page(path)
         assert status == 200, f"{path} answered {status}"
 
-    times = {path: median(timed(lambda: fetch(path)) for _ in range(5)) for path in PAGES}
-    return times | {"plimsoll report": median(timed(lambda: aggregator.output("report")) for _ in range(5))}
-
-
-async def measure(desk: Desk, aggregator: Aggregator, crowd: Crowd) -> None:
-    async with asyncio.TaskGroup() as group:
-        daemons = [group.create_task(crowd.run_daemon(index)) for index in range(crowd.nodes)]
-        await asyncio.sleep(desk.scaled(WARM_UP, at_least=3 * INTERVAL + 10))
-        crowd.acknowledgements_ms.clear()
-        began, cpu_before = time.monotonic(), cpu_seconds(aggregator.pid)
-        await asyncio.sleep(desk.scaled(MEASURED, at_least=INTERVAL))
-        cores = (cpu_seconds(aggregator.pid) - cpu_before) / (time.monotonic() - began)
-        desk.record(
-            daemons=int(aggregator.metric("plimsoll_aggregator_connected_nodes")),
-            containers=int(aggregator.metric("plimsoll_aggregator_running_containers")),
-            workloads=int(aggregator.metric("plimsoll_aggregator_histories")),
-            cores=cores,
-            acknowledgement_ms=median(crowd.acknowledgements_ms),
-            answers_ms=await asyncio.to_thread(answers_ms, aggregator),
-            peak_mib=aggregator.memory_mib("VmHWM"),
-        )
-        for daemon in daemons:
-            daemon.cancel()
+    times = {path: [timed(lambda: fetch(path)) for _ in range(5)] for path in PAGES}
+    return times | {"plimsoll report": [timed(lambda: aggregator.output("report")) for _ in range(5)]}
 
 
 def run(desk: Desk, nodes: int, replicas: int) -> None:
-    most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     aggregator = desk.enter_context(Aggregator())
     aggregator.start()
-    asyncio.run(measure(desk, aggregator, Crowd(aggregator, desk.scaled(nodes), replicas, desk.random)))
+    crowd = Crowd(aggregator, desk.scaled(nodes), replicas, desk.random)
+    daemons = multiprocessing.get_context("spawn").Process(target=crowd.run)
+    daemons.start()
+    desk.callback(daemons.kill)
+    time.sleep(desk.scaled(WARM_UP, at_least=3 * INTERVAL + 10))
+    began, cpu_before = time.monotonic(), cpu_seconds(aggregator.pid)
+    time.sleep(desk.scaled(MEASURED, at_least=INTERVAL))
+    cores = (cpu_seconds(aggregator.pid) - cpu_before) / (time.monotonic() - began)
+    containers = int(aggregator.metric("plimsoll_aggregator_running_containers"))
+    assert containers == crowd.nodes * CONTAINERS_ON_A_NODE, f"only {containers} containers are reported"
+    desk.record(
+        daemons=int(aggregator.metric("plimsoll_aggregator_connected_nodes")),
+        containers=containers,
+        workloads=int(aggregator.metric("plimsoll_aggregator_histories")),
+        cores=cores,
+        answers_ms=answers_ms(aggregator),
+        peak_mib=aggregator.memory_mib("VmHWM"),
+    )
 
 
 def rows(runs: list[Json]) -> Iterator[Row]:
@@ -146,14 +145,13 @@ def rows(runs: list[Json]) -> Iterator[Row]:
         yield Row(
             f"The aggregator with {run['daemons']:,} daemons, and {run['containers']:,} containers of "
             f"{run['workloads']:,} workloads",
-            f"{run['cores']:.1%} of a core; at most {run['peak_mib']:.0f} MiB RSS; a summary is acknowledged "
-            f"in {duration(run['acknowledgement_ms'])}",
+            f"{run['cores']:.1%} of a core; at most {run['peak_mib']:.0f} MiB RSS",
             "≤ 1 core, ≤ 1 GiB",
             run["cores"] <= 1 and run["peak_mib"] <= 1024,
         )
         answers = run["answers_ms"]
-        times = ", ".join(f"`{name}` {duration(each)}" for name, each in answers.items())
-        yield Row("Its pages and report", times, "≤ 300 ms", max(answers.values()) <= 300)
+        times = ", ".join(f"`{name}` {spread(each)}" for name, each in answers.items())
+        yield Row("Its pages and report", times, "≤ 300 ms", max(map(max, answers.values())) <= 300)
     for few, many in zip(having(runs, part="500"), having(runs, part="5000")):
         growth = {key: many[key] / few[key] for key in ("daemons", "cores", "peak_mib")}
         yield Row(
