@@ -14,6 +14,8 @@ constexpr Duration kLead = 30s;
 constexpr Duration kStockHolds = 10s;
 // The runtime deletes a removed container's layer in the background.
 constexpr Duration kCollection = 10s;
+// Unmounting a layer first writes out all that is dirty on its disk.
+constexpr Duration kSlowestTeardown = 90s;
 constexpr Duration kBetweenDecisions = 20ms;
 // Logs and open files are followed only once a disk is filling, so their trends need this long to catch up.
 constexpr Duration kAttribution = 5s;
@@ -127,8 +129,10 @@ std::optional<Shortage> DiskGuard::watch(const PodTable& table, const Gauge& gau
   if (episode == episodes_.end()) return hard;
   for (const PodEntry& entry : table.pods) {
     const std::optional<Time> evicted_at = entry.handle->evicted_at();
-    if (evicted_at >= episode->second.began)
-      episode->second.victim_at = std::max(episode->second.victim_at, evicted_at);
+    if (!evicted_at || *evicted_at < episode->second.began) continue;
+    // The wait for its files starts over for as long as the victim is still there.
+    const Time seen_at = std::min(now, *evicted_at + kSlowestTeardown);
+    episode->second.victim_at = std::max(episode->second.victim_at.value_or(seen_at), seen_at);
   }
   // With its runaway gone, an inherited line shows no shortage, but the victim's files are still ours to
   // clear.

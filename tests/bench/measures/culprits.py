@@ -13,7 +13,7 @@ from ..rig import Rig
 from ..scarcity import CLUSTER_DISK, NO_CAP, default_lines, replay, replay_row
 from ..workloads import comes_true
 
-RUNTIME_DISK = 320, 8192  # MiB and inodes.
+RUNTIME_DISK = 320, 4096  # MiB and inodes.
 TASKS = 1000
 LINES = "nodefs.available<10%,nodefs.inodesFree<5%,pid.available<10%"
 # Each asks for more than there is.
@@ -30,8 +30,8 @@ def series(rig: Rig, work: list[str], runs: int, *flags: str) -> None:
     rig.enter_context(task_limit(guest, NODE_LIMIT, TASKS))
     rig.daemon.start(*NO_CAP, *flags)
     bystanders = node.start(
-        pod("busy", load.bystander(20)),
-        pod("large", load.build(200, 1 << 17, 5, autostart=True, children=50)),
+        pod("busy", load.bystander()),
+        pod("large", load.build(100, 1 << 16, 2, autostart=True, children=50)),
     )
     mib, inodes = free_mib(guest, POD_DISK), free_inodes(guest, POD_DISK)
 
@@ -55,12 +55,13 @@ def series(rig: Rig, work: list[str], runs: int, *flags: str) -> None:
 
 def at_explicit_lines(rig: Rig, work: list[str]) -> None:
     move_pods_to(rig.node, filesystem(*RUNTIME_DISK))
+    rig.enter_context(ballast(rig.guest, 96, f"{POD_DISK}/ballast"))
     series(rig, work, 20, "--eviction-hard", LINES)
 
 
 def with_defaults(rig: Rig, work: list[str]) -> None:
     move_pods_to(rig.node, filesystem(*CLUSTER_DISK))
-    rig.enter_context(ballast(rig.guest, 500, f"{POD_DISK}/ballast"))
+    rig.enter_context(ballast(rig.guest, 400, f"{POD_DISK}/ballast"))
     series(rig, work, 5, *default_lines(rig))
 
 
