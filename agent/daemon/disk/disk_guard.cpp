@@ -100,7 +100,11 @@ Duration DiskGuard::pass(Time now) {
         pace, pace_for(gauge.reading, table->lines_for(gauge.reading), parts_.probes != nullptr, false));
     timer = std::min(timer, pace.timer);
   }
-  std::erase_if(episodes_, [&](const auto& entry) { return !under_a_line.contains(entry.first); });
+  // A prompt kill leaves the level right at the line. Wobbling over it must not make us forget the victim.
+  std::erase_if(episodes_, [&](const auto& entry) {
+    victim_at_ = std::max(victim_at_, entry.second.victim_at);
+    return !under_a_line.contains(entry.first) && entry.second.victim_at < now;
+  });
   for (const auto& [where, shortage] : shortages)
     relieve(table, sensor_.gauges().at(shortage.signal), shortage);
   if (parts_.probes != nullptr)
@@ -179,6 +183,8 @@ Readiness DiskGuard::readiness(const PodTable& table, const Gauge& gauge, const 
   if (may_sweep && parts_.mode.acting()) return Readiness::kReliefUnderWay;
   const Time began = episode->second.began;
   if (stock.removed_at >= began && now - stock.removed_at < kCollection) return Readiness::kReliefUnderWay;
+  // Even in a new shortage, an earlier victim's files may be on their way out.
+  if (victim_at_ && now - *victim_at_ < eviction::kReliefDeadline) return Readiness::kUnmeasured;
   if (snapshot.outside_growth_per_second.count > 0 && now - began < kAttribution)
     return Readiness::kUnmeasured;
   // A pod that takes longer than this to measure is not known to help.

@@ -77,6 +77,8 @@ class DiskGuard {
   DiskSensor sensor_;
   PerSignal<LineStates> states_;
   std::map<cgroups::Device, Episode> episodes_;
+  // The latest of any episode, past ones included.
+  std::optional<Time> victim_at_;
   Time walks_asked_at_;
 
   DutyCycle duty_;
