@@ -59,12 +59,19 @@ void for_each_name(int descriptor, const std::function<bool(int directory, const
   }
 }
 
+// None, or as kubelet writes it.
+bool is_rotation_suffix(std::string suffix) {
+  std::ranges::replace_if(
+      suffix, [](char c) { return c >= '0' && c <= '9'; }, '0');
+  const std::string dated = ".00000000-000000";
+  return suffix.empty() || suffix == dated || suffix == dated + ".gz" || suffix == dated + ".tmp";
+}
+
 void for_each_log_file(const Path& log, const std::function<void(int, const char*, const FileSize&)>& visit) {
   if (!log.is_absolute() || !log.has_filename()) return;
   const std::string stem = log.filename();
   for_each_name(open_on_host(log.parent_path(), kAsDirectory), [&](int directory, const char* name) {
-    // Kubelet's suffix begins with the date.
-    if (name != stem && !std::string_view(name).starts_with(stem + ".2")) return true;
+    if (!std::string_view(name).starts_with(stem) || !is_rotation_suffix(name + stem.size())) return true;
     const auto status = status_of(directory, name, AT_SYMLINK_NOFOLLOW);
     if (status && S_ISREG(status->stx_mode)) visit(directory, name, size_of(*status));
     return true;

@@ -100,7 +100,7 @@ struct Layer {
 std::optional<Layer> writable_layer_of(pid_t pid);
 std::optional<Path> parse_upper_directory(std::string_view mountinfo);
 
-// A container's log is the file `log` and those that rotation has renamed to `log`.SUFFIX.
+// A container's log is the file `log` and those that rotation has renamed to `log`.DATE-TIME.
 std::vector<FileSize> log_files(const Path& log);
 void remove_log_files(const Path& log);
 

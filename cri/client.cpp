@@ -112,8 +112,10 @@ absl::StatusOr<ContainerDetails> Client::container_details(const std::string& id
                                          .cpu_shares = stored.cpu_shares(),
                                          .memory_limit_bytes = stored.memory_limit_in_bytes()},
                            .log_path = reply->status().log_path()};
-  for (const v1::Mount& mount : reply->status().mounts())
+  for (const v1::Mount& mount : reply->status().mounts()) {
     details.mounts[mount.container_path()] = mount.host_path();
+    if (mount.has_image()) details.mounted_images.push_back(mount.image().image());
+  }
   return details;
 }
 

@@ -60,6 +60,8 @@ struct ContainerDetails {
   std::string log_path;
   // From the path in the container to the path on the host.
   std::map<std::string, std::string> mounts;
+  // Those of its image volumes.
+  std::vector<std::string> mounted_images;
 };
 
 // A CRI v1 client, safe to share between threads. Each call has a deadline, and a lost connection is

@@ -110,6 +110,9 @@ absl::StatusOr<std::unique_ptr<Probes>> Probes::load(bool with_disks) {
   if (!skeleton.ok()) return skeleton.status();
   std::unique_ptr<Probes> probes(new Probes);
   probes->skeleton_ = *skeleton;
+  probes->complete_ = probes->watches_reclaim() && probes->watches_oom_kills() && probes->watches_exits() &&
+                      probes->watches_forks() &&
+                      (!with_disks || (probes->watches_disks() && (*skeleton)->links.plim_direct != nullptr));
   probes->wakeups_ = map_ring((*skeleton)->maps.wakeups);
   probes->disk_wakeups_ = map_ring((*skeleton)->maps.disk_wakeups);
   if (probes->wakeups_ == nullptr || probes->disk_wakeups_ == nullptr)

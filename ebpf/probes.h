@@ -47,6 +47,8 @@ class Probes {
   bool watches_exits() const;
   bool watches_forks() const;
   bool watches_disks() const;
+  // False if the kernel refused some that were wanted.
+  bool complete() const { return complete_; }
 
   // For the one thread that waits. None of these makes a system call.
   int wakeup_descriptor() const;
@@ -81,6 +83,7 @@ class Probes {
  private:
   Probes() = default;
 
+  bool complete_ = false;
   plimsoll_bpf* skeleton_ = nullptr;
   ring_buffer* wakeups_ = nullptr;
   ring_buffer* disk_wakeups_ = nullptr;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <functional>
 #include <ranges>
+#include <span>
 
 namespace plimsoll::eviction {
 namespace {
@@ -39,7 +40,7 @@ class Scales {
   Quantity unstoppable_growth() const;
   std::vector<Candidate> without_needless(const std::vector<Candidate>& pods, Quantity needed) const;
   void choose_cure(const std::vector<Candidate>& order, Quantity needed, Decision& decision) const;
-  bool must_go(const Candidate& runaway, bool is_first, const Decision& decision) const;
+  bool must_go(const Candidate& runaway, std::span<const Candidate> ahead, const Decision& decision) const;
 
   const Snapshot& snapshot_;
   const Shortage& shortage_;
@@ -153,23 +154,32 @@ void Scales::weigh(std::vector<Candidate> order, Quantity needed, Decision& deci
   }
 }
 
-bool Scales::must_go(const Candidate& runaway, bool is_first, const Decision& decision) const {
+bool Scales::must_go(const Candidate& runaway, std::span<const Candidate> ahead,
+                     const Decision& decision) const {
   const Quantity growth = snapshot_.pods[runaway.index].usage->growth_per_second;
-  // No files can be freed that soon, so only stopping the writer helps.
-  if (is_storage(snapshot_.kind) && growth * seconds_in(kPrompt) > shortage_.available) return true;
-  if (snapshot_.readiness == Readiness::kReliefUnderWay) return false;
+  const bool relief_under_way = snapshot_.readiness == Readiness::kReliefUnderWay;
+  // No files can be freed that soon, so only stopping the writer helps. But on a disk that a victim has left
+  // full, that is true of every modest writer.
+  const Quantity left =
+      std::max(shortage_.available, relief_under_way ? shortage_.threshold / 20 : Quantity{});
+  if (is_storage(snapshot_.kind) && growth * seconds_in(kPrompt) > left) return true;
+  if (relief_under_way) return false;
   // A pod ahead of it may turn out to hold enough.
-  if (snapshot_.readiness == Readiness::kUnmeasured && !is_first) return false;
+  if (snapshot_.readiness == Readiness::kUnmeasured && !ahead.empty()) return false;
   if (std::ranges::count(decision.victims, runaway.index, &Candidate::index) > 0) return true;
+  // Only pods that rank before it may be asked to make room for it.
+  const bool others_give_way = decision.verdict != Verdict::kNoCure &&
+                               std::ranges::all_of(decision.victims, [ahead](const Candidate& victim) {
+                                 return std::ranges::count(ahead, victim.index, &Candidate::index) > 0;
+                               });
   const bool crossed_the_line = growth_ahead(runaway) >= shortage_.threshold - shortage_.available;
-  return decision.verdict == Verdict::kNoCure &&
-         (crossed_the_line || shortage_.trigger == Trigger::kAheadOfKubelet);
+  return !others_give_way && (crossed_the_line || shortage_.trigger == Trigger::kAheadOfKubelet);
 }
 
 void Scales::single_out_runaway(const std::vector<Candidate>& order, Quantity needed,
                                 Decision& decision) const {
   const auto runaway = std::ranges::find(order, true, &Candidate::runaway);
-  if (runaway != order.end() && must_go(*runaway, runaway == order.begin(), decision)) {
+  if (runaway != order.end() && must_go(*runaway, {order.begin(), runaway}, decision)) {
     decision.verdict = relief_from(*runaway) >= needed ? Verdict::kCured : Verdict::kStopsGrowth;
     decision.victims = {*runaway};
     decision.spared = runaway - order.begin();
@@ -189,7 +199,9 @@ Decision decide(const Snapshot& snapshot, const Shortage& shortage, Ranking rank
     return decision;
   }
   const std::vector<Candidate> order = rank(snapshot, ranking);
-  scales.weigh(order, needed, decision);
+  // Kubelet is already freeing such a disk. All that it cannot do in time is stop a runaway.
+  if (!is_storage(snapshot.kind) || shortage.trigger != Trigger::kAheadOfKubelet)
+    scales.weigh(order, needed, decision);
   if (snapshot.kind != ResourceKind::kMemory) scales.single_out_runaway(order, needed, decision);
   return decision;
 }

@@ -193,7 +193,8 @@ PodEntry Directory::make_entry(const cgroups::PodCgroup& cgroup, const Facts& fa
       entry.can_stop_gracefully = false;
       continue;
     }
-    entry.files.push_back({known->name, id, known->layer, known->details.log_path, known->details.mounts});
+    entry.files.push_back({known->name, id, known->layer, known->details.log_path, known->details.mounts,
+                           known->details.mounted_images});
     const Container* spec = entry.pod.find(known->name);
     RunningContainer& container = entry.containers.emplace_back(RunningContainer{
         known->name, id, path,

@@ -73,6 +73,7 @@ struct ContainerFiles {
   cgroups::Path log;
   // Only where the pod limits its volumes: from the path in the container to the path on the host.
   std::map<std::string, std::string> mounts;
+  std::vector<std::string> mounted_images;
 };
 
 struct PodEntry {

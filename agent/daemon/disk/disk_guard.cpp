@@ -128,7 +128,11 @@ std::optional<Shortage> DiskGuard::watch(const PodTable& table, const Gauge& gau
       reading.available - growth * seconds_in(kLead) < std::max(hard_lines.line, soft_lines.line))
     prepare(gauge, now);
 
-  if (hard || soft) episodes_.try_emplace(gauge.device, Episode{.began = now});
+  if (hard || soft) {
+    Episode& current = episodes_[gauge.device];
+    // Under kubelet's line shortages come and go, and nothing is measured between them.
+    if (now - std::exchange(current.short_at, now) > kAttribution) current.began = current.measured_at = now;
+  }
   const auto episode = episodes_.find(gauge.device);
   if (episode == episodes_.end()) return hard;
   for (const PodEntry& entry : table.pods) {

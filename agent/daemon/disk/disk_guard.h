@@ -44,7 +44,9 @@ class DiskGuard {
 
   // On one filesystem, from a shortage until it is above its lines again.
   struct Episode {
+    // When the latest shortage began, and was last seen.
     Time began;
+    Time short_at;
     Time measured_at;
     std::optional<Time> victim_at;
 

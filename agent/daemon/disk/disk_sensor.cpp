@@ -106,10 +106,13 @@ Snapshot DiskSensor::snapshot(const PodTable& table, const Gauge& gauge, const F
     PodReading& reading = snapshot.pods.emplace_back(reading_of(entry));
     if (snapshot.kind == ResourceKind::kDisk) reading.allowance.request = entry.pod.storage_request;
     const Quantity growth = growth_of(entry, gauge, found, probed);
-    const bool measured = found.walk_ended != Time{} && read_at_ - found.walk_ended < kWalkHolds;
-    if (!measured && growth.count == 0) continue;
+    const auto holds = [this](Time time) { return time != Time{} && read_at_ - time < kWalkHolds; };
+    const cgroups::Footprints* counted = holds(found.walk_ended)   ? &found.held
+                                         : holds(found.counted_at) ? &found.held_at_least
+                                                                   : nullptr;
+    if (counted == nullptr && growth.count == 0) continue;
     const Quantity held =
-        measured ? part_of(at_or_empty(found.held, gauge.device), snapshot.kind) : Quantity{};
+        counted != nullptr ? part_of(at_or_empty(*counted, gauge.device), snapshot.kind) : Quantity{};
     reading.usage =
         PodUsage{.held = held, .lingering = held, .kubelet_use = held, .growth_per_second = growth};
     pods_growth += growth;

@@ -87,7 +87,12 @@ void PodSurvey::begin_walk(const PodEntry& entry, const cgroups::Path& pod_direc
 bool PodSurvey::walk_on(const PodEntry& entry) {
   for (; !roots_.empty(); roots_.pop_back()) {
     if (!tree_) tree_.emplace(roots_.back().directory);
-    if (tree_->advance(kEntriesInATurn)) return false;
+    if (tree_->advance(kEntriesInATurn)) {
+      findings_.held_at_least = next_->held;
+      if (roots_.back().volume.empty()) findings_.held_at_least[tree_->device()] += tree_->total();
+      findings_.counted_at = Clock::now();
+      return false;
+    }
     if (const std::string& volume = roots_.back().volume; volume.empty()) {
       next_->held[tree_->device()] += tree_->total();
     } else {

@@ -25,6 +25,9 @@ struct PodFindings {
   std::map<std::string, Bytes> volumes;
   Time walk_began;
   Time walk_ended;
+  // What a long walk has counted so far, and when.
+  cgroups::Footprints held_at_least;
+  Time counted_at;
   // If not OK, `held` is too low.
   Status problem;
 };

@@ -6,6 +6,8 @@ namespace plimsoll::daemon {
 namespace {
 
 constexpr Duration kLimitInterval = 1s;
+// With the rest that follows, this must leave time to sample growth.
+constexpr Duration kLongestWalking = 40ms;
 
 std::set<cgroups::Device> disks_of(const PodTable& table) {
   std::set<cgroups::Device> disks;
@@ -88,7 +90,7 @@ Duration Surveyor::step() {
   const Time since = now - orders.asked_to_walk_at < 5s ? orders.walk_since : Time{};
 
   std::map<std::uint64_t, Subject> subjects;
-  bool changed = sampling;
+  bool changed = sampling || now - published_at_ >= 1s;
   Duration wait = Worker::kUntilPoked;
   for (const PodEntry& entry : table->pods) {
     subjects_.try_emplace(entry.cgroup_id);
@@ -96,12 +98,21 @@ Duration Surveyor::step() {
     read_limits(entry.pod, subject);
     if (sampling)
       subject.survey.sample(entry, !orders.suspects || orders.suspects->contains(entry.cgroup_id), now);
-    changed = walk(table, entry, subject, since) || changed;
     if (!subject.limits.empty()) wait = std::min(wait, kLimitInterval);
-    if (subject.survey.walking()) wait = 0s;
   }
   subjects_ = std::move(subjects);
+
+  const Time deadline = Clock::now() + kLongestWalking;
+  std::size_t turns_left = table->pods.size();
+  for (; turns_left > 0 && Clock::now() < deadline; --turns_left) {
+    const PodEntry& entry = table->pods[next_turn_++ % table->pods.size()];
+    Subject& subject = subjects_.at(entry.cgroup_id);
+    changed = walk(table, entry, subject, since) || changed;
+    if (subject.survey.walking()) wait = 0s;
+  }
+  if (turns_left > 0) wait = 0s;
   if (changed) {
+    published_at_ = now;
     auto findings = std::make_shared<Findings>();
     for (const auto& [id, subject] : subjects_) findings->emplace(id, subject.survey.findings());
     findings_.set(std::move(findings));

@@ -60,6 +60,8 @@ class Surveyor {
   Shared<std::shared_ptr<const Findings>> findings_{std::make_shared<Findings>()};
   std::map<std::uint64_t, Subject> subjects_;
   Time sampled_at_;
+  Time published_at_;
+  std::size_t next_turn_ = 0;
   DutyCycle duty_;
   Worker worker_;
 };

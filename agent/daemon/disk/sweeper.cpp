@@ -15,6 +15,15 @@ constexpr Duration kYoungImage = 2min;
 // What cannot be removed must not hold up an eviction for ever.
 constexpr Duration kBetweenTries = 5min;
 
+// With a runtime alone, a container may go on in its predecessor's log.
+bool is_shared(const cgroups::Path& log, const std::string& container_id, const PodTable& table) {
+  return std::ranges::any_of(table.pods, [&](const PodEntry& entry) {
+    return std::ranges::any_of(entry.files, [&](const ContainerFiles& files) {
+      return files.log == log && files.id != container_id;
+    });
+  });
+}
+
 }  // namespace
 
 void Sweeper::start() {
@@ -55,6 +64,11 @@ Result<Sweeper::Leftovers> Sweeper::find_leftovers() {
 
   const Time now = Clock::now();
   std::set<std::string> kept{sandbox_image};
+  const TablePointer table = parts_.directory.table();
+  for (const PodEntry& entry : table->pods) {
+    for (const ContainerFiles& files : entry.files)
+      kept.insert(files.mounted_images.begin(), files.mounted_images.end());
+  }
   std::map<std::string, Time> seen_at;
   for (const cri::Image& image : images) {
     seen_at[image.id] =
@@ -102,7 +116,8 @@ void Sweeper::relieve(Signal signal, const Need& need) {
       [this](const cri::Container& container) -> Status {
         ASSIGN_OR_RETURN(const cri::ContainerDetails details, parts_.runtime.container_details(container.id));
         RETURN_IF_ERROR(parts_.runtime.remove_container(container.id));
-        cgroups::remove_log_files(details.log_path);
+        if (!is_shared(details.log_path, container.id, *parts_.directory.table()))
+          cgroups::remove_log_files(details.log_path);
         return absl::OkStatus();
       });
   // Listed again, because those containers may have been an image's last.

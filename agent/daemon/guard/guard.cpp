@@ -66,7 +66,7 @@ Time Guard::pass(std::uint32_t causes, Time now) {
 
   // Nothing below is urgent.
   ask_for_cache(now);
-  if (now >= capped_until_) link_.capped = false;
+  link_.capped = Clock::now() < std::ranges::max(capped_until_.values);
   sensor_.sample_pods(*table_, now);
   pid_sensor_.sample_pods(*table_, now);
   for (const command::Observe& request : std::exchange(observers_, {})) observe(request, Clock::now());
@@ -131,7 +131,7 @@ bool Guard::is_due(Watch& watch, const std::optional<Shortage>& shortage) {
   watch.decided = shortage;
   watch.decided_at = now;
   link_.last_shortage[pressure_of(watch.snapshot.kind)] = now;
-  return !mode_.acting() || !link_.capped;
+  return !mode_.acting() || now >= capped_until_[pressure_of(watch.snapshot.kind)];
 }
 
 Guard::Assessment Guard::watch_memory(Time now) {
@@ -172,8 +172,9 @@ void Guard::relieve(const Watch& watch, const Assessment& assessment) {
 
 bool Guard::carry_out(const TablePointer& table, const Decision& decision, bool margin_lasts, bool acting) {
   const Time now = Clock::now();
+  const Pressure pressure = pressure_of(kind_of(decision.shortage.signal));
   if (decision.verdict == Decision::Verdict::kNoCure) {
-    std::optional<Time>& reported_at = no_cure_reported_at_[pressure_of(kind_of(decision.shortage.signal))];
+    std::optional<Time>& reported_at = no_cure_reported_at_[pressure];
     if (!table->complete || (reported_at && now - *reported_at < 1min)) return false;
     reported_at = now;
     return true;
@@ -182,19 +183,20 @@ bool Guard::carry_out(const TablePointer& table, const Decision& decision, bool 
   victims.reserve(decision.victims.size());
   for (const eviction::Candidate& victim : decision.victims)
     victims.push_back(share_entry(table, &table->pods[victim.index]));
-  if (!evict(victims, margin_lasts, acting)) return false;
+  if (!evict(victims, pressure, margin_lasts, acting)) return false;
   if (acting && decision.shortage.signal == Signal::kMemory) sensor_.expect_freed_memory(now);
   return true;
 }
 
-bool Guard::evict(std::span<const EntryPointer> victims, bool margin_lasts, bool acting) {
+bool Guard::evict(std::span<const EntryPointer> victims, Pressure pressure, bool margin_lasts, bool acting) {
   const Time now = Clock::now();
   // Another thread's choice is stale if one of them has gone since.
   const auto has_gone = [](const EntryPointer& victim) { return victim->handle->evicted_at().has_value(); };
-  if (victims.empty() || std::ranges::any_of(victims, has_gone) || (acting && link_.capped)) return false;
+  if (victims.empty() || std::ranges::any_of(victims, has_gone) || (acting && now < capped_until_[pressure]))
+    return false;
   // Part of a cure would harm pods and mend nothing.
   if (const Time allowed_at = cap_.allows_at(victims.size(), now); acting && allowed_at > now) {
-    capped_until_ = allowed_at;
+    capped_until_[pressure] = allowed_at;
     link_.capped = true;
     report(report::Capped{});
     return false;
@@ -217,7 +219,8 @@ void Guard::carry_out(const command::CarryOut& order) {
 }
 
 void Guard::enforce(const command::EnforceLimit& order) {
-  if (const bool acting = mode_.acting(); evict({&order.victim, 1}, /*margin_lasts=*/true, acting))
+  if (const bool acting = mode_.acting();
+      evict({&order.victim, 1}, Pressure::kDisk, /*margin_lasts=*/true, acting))
     report(report::LimitEnforced{order.victim, order.message, acting});
 }
 

@@ -70,7 +70,7 @@ class Guard {
   // Both are true if there is something to report.
   bool carry_out(const TablePointer& table, const eviction::Decision& decision, bool margin_lasts,
                  bool acting);
-  bool evict(std::span<const EntryPointer> victims, bool margin_lasts, bool acting);
+  bool evict(std::span<const EntryPointer> victims, Pressure pressure, bool margin_lasts, bool acting);
   void carry_out(const command::CarryOut& order);
   void enforce(const command::EnforceLimit& order);
   Pace pace_of(const Watch& watch, bool has_probe, bool victim_stopping) const;
@@ -91,7 +91,8 @@ class Guard {
   Evictor evictor_{poller_, reporter_, probes_};
   Lifter lifter_{poller_, reporter_, probes_, [this] { return room_for_lifts(); }};
   eviction::EvictionCap cap_;
-  Time capped_until_;
+  // Apart, so that a disk whose cure is too large does not leave memory unguarded.
+  PerPressure<Time> capped_until_;
 
   TablePointer table_ = std::make_shared<PodTable>();
   Watch memory_;

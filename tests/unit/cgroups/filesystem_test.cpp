@@ -62,7 +62,7 @@ TEST(OpenFiles, IncludeADeletedOne) {
 
 TEST(Logs, AreOneContainersFilesAlone) {
   const Scratch scratch;
-  for (const char* name : {"1.log", "1.log.20270102-101500.gz", "1.log.notes", "11.log"})
+  for (const char* name : {"1.log", "1.log.20270102-101500.gz", "1.log.2026-notes", "11.log"})
     scratch.write(name, "text");
   EXPECT_EQ(log_files(scratch.root() / "1.log").size(), 2U);
   remove_log_files(scratch.root() / "1.log");

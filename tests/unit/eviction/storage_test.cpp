@@ -47,6 +47,26 @@ TEST(DiskVictims, AHostPathWriterGoesAloneAndThenNobodyIsNibbled) {
   EXPECT_EQ(on_disk(later, 1023_MiB).verdict, Verdict::kNoCure);
 }
 
+TEST(DiskVictims, OnlyALowerPriorityMakesRoomForTheRunaway) {
+  Scene scene{{"writer", kBestEffort, {}, {}, 20_MiB}, {"idle", kBestEffort, 5_GiB}};
+  EXPECT_THAT(scene.names(on_disk(scene, 1000_MiB).victims), ElementsAre("writer"));
+  scene.add({"low", kBestEffort, 1_GiB, {}, {}, -1});
+  EXPECT_THAT(scene.names(on_disk(scene, 1000_MiB).victims), ElementsAre("low"));
+}
+
+TEST(DiskVictims, AModestWriterOutlivesAVictimThatLeftTheDiskFull) {
+  Scene scene{{"database", kBestEffort, 1_GiB, {}, 5_MiB}};
+  EXPECT_EQ(on_disk(scene, {}, Readiness::kReliefUnderWay).verdict, Verdict::kWaiting);
+}
+
+TEST(DiskVictims, AtKubeletsLineIdlePodsAreLeftToKubelet) {
+  Scene scene{{"idle", kBestEffort, 5_GiB}};
+  scene.snapshot.outside_growth_per_second = 50_MiB;
+  Shortage shortage = on_disk(scene, 200_MiB).shortage;
+  shortage.trigger = Trigger::kAheadOfKubelet;
+  EXPECT_THAT(decide(scene.snapshot, shortage, Ranking::kQos).victims, IsEmpty());
+}
+
 TEST(DiskVictims, NobodyPaysForAHostProcess) {
   Scene scene{{"logger", kBestEffort, 50_MiB, {}, 1_MiB}};
   scene.snapshot.outside_growth_per_second = 50_MiB;

@@ -16,7 +16,7 @@ using enum Qos;
 using Verdict = Decision::Verdict;
 
 Shortage short_by(Quantity deficit, Trigger trigger = Trigger::kExplicitLine) {
-  return {.trigger = trigger, .available = 1_GiB - deficit, .threshold = 1_GiB};
+  return {.trigger = trigger, .available = 1_GiB - as_bytes(deficit), .threshold = 1_GiB};
 }
 
 std::vector<std::string> order(const Scene& scene, Ranking ranking = Ranking::kQos) {

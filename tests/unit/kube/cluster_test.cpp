@@ -25,7 +25,7 @@ std::string page(const std::string& metadata, const std::string& items) {
 
 // Watches a server that gives `replies` in turn, and returns what was asked and what was seen, in order.
 std::vector<std::string> transcript_of(const std::vector<std::pair<int, std::string>>& replies) {
-  daemon::Shared<std::vector<std::string>> transcript;
+  Shared<std::vector<std::string>> transcript;
   const auto note = [&transcript](std::string line) {
     transcript.write([&line](auto& lines) { lines.push_back(line); });
   };

@@ -41,7 +41,8 @@ TEST(Settings, ASoftLineNeedsAGracePeriod) {
   const std::string soft =
       "eviction-soft: {memory.available: 1Gi}\neviction-minimum-reclaim: {memory.available: 0Mi}\n";
   EXPECT_THAT(error_of(parse({}, soft)), HasSubstr("eviction-soft-grace-period"));
-  EXPECT_EQ(line_settings_of(*parse({}, soft + "eviction-soft-grace-period: {memory.available: 1m30s}"), {})
+  EXPECT_EQ(line_settings_of(*parse({}, soft + "eviction-soft-grace-period: {memory.available: 1m30s}"),
+                             Signal::kMemory, {})
                 .soft_grace,
             90s);
 }
