@@ -6,6 +6,7 @@
 #include "agent/aggregator/prometheus/importer.h"
 #include "agent/aggregator/serve/metrics.h"
 #include "agent/aggregator/serve/service.h"
+#include "agent/serving/lifecycle.h"
 #include "agent/serving/logging.h"
 #include "agent/serving/process.h"
 
@@ -67,19 +68,27 @@ std::unique_ptr<prometheus::Importer> start_import(const Settings& settings, His
   return std::make_unique<prometheus::Importer>(history, source, settings.prometheus_selector);
 }
 
-Status run(const Settings& settings, std::optional<kube::Credentials> credentials) {
+// All that a start reads, and can find fault with.
+struct Configuration {
+  settings::CommandLine line;
+  Settings chosen;
+  std::optional<kube::Credentials> credentials;
+};
+
+Status run(const Configuration& configuration, Lifecycle& lifecycle,
+           const std::function<Status()>& check_settings) {
+  const Settings& settings = configuration.chosen;
   ::umask(0077);
   allow_many_connections();
   const auto lock = take_lock(settings.state_dir / "lock", kName);
   if (!lock.ok()) return within("state-dir", lock.status());
-  block_stop_signals();
   start_logging(settings.log_json, settings.log_level);
 
   ASSIGN_OR_RETURN(Secrets secrets, prepare_secrets(settings));
   ASSIGN_OR_RETURN(const auto history,
                    History::open({settings.state_dir / "history.sqlite", settings.retention,
                                   settings.chart_step, settings.estimator}));
-  Aggregator aggregator(settings, std::move(credentials), std::move(secrets), *history);
+  Aggregator aggregator(settings, configuration.credentials, std::move(secrets), *history);
   const report::Surveyor surveyor(
       *history, aggregator.vpas(),
       {settings.cpu_price, settings.memory_price, settings.currency, settings.probation_days});
@@ -88,11 +97,12 @@ Status run(const Settings& settings, std::optional<kube::Credentials> credential
   const auto importer = start_import(settings, *history);
   // Last, so that it is ready only when all the rest listens.
   ASSIGN_OR_RETURN(const auto metrics, serve_metrics(aggregator));
-  wait_for_stop_signal();
+  lifecycle.serve({.check_settings = check_settings,
+                   .on_bad_settings = [](const std::string& why) { spdlog::error("{}", why); }});
   return absl::OkStatus();
 }
 
-int start(int argc, const char* const* argv) {
+Result<Configuration> configure(int argc, const char* const* argv) {
   const settings::Program program{
       kName,
       "Plimsoll's aggregator: keeps the nodes' history, recommends sizes and serves the dashboard.",
@@ -101,18 +111,28 @@ int start(int argc, const char* const* argv) {
       "  plimsoll-aggregator --state-dir ./state --certify node-1 >node-1.pem",
       {{"certify", "NODE", "", "Print a certificate and key for that node's daemon, and exit.",
         [](std::string_view text) { return host_name(text).status(); }}}};
-  const auto line = settings::parse_command_line(program, settings_table().declared(), argc, argv);
-  if (!line.ok()) return fail(line.status(), kBadSetting);
-  if (!line->output.empty()) return print(line->output);
-  const Result<Settings> chosen = settings_table().over_defaults(line->given);
-  if (!chosen.ok()) return fail(chosen.status(), kBadSetting);
-  if (line->given.contains("certify")) return print(certify_node(*chosen, line->given.at("certify")));
-  const auto credentials = find_credentials(*chosen);
-  if (!credentials.ok()) return fail(within("kubeconfig", credentials.status()), kBadSetting);
-  if (const Status secrets = check_given_secrets(*chosen); !secrets.ok()) return fail(secrets, kBadSetting);
-  if (line->check_only) return print("The configuration is valid.\n");
-  const Status status = run(*chosen, *credentials);
+  ASSIGN_OR_RETURN(const auto line,
+                   settings::parse_command_line(program, settings_table().declared(), argc, argv));
+  ASSIGN_OR_RETURN(const Settings chosen, settings_table().over_defaults(line.given));
+  if (!line.output.empty() || line.given.contains("certify")) return Configuration{line, chosen};
+  const auto credentials = find_credentials(chosen);
+  if (!credentials.ok()) return within("kubeconfig", credentials.status());
+  RETURN_IF_ERROR(check_given_secrets(chosen));
+  return Configuration{line, chosen, *credentials};
+}
+
+int start(int argc, const char* const* argv) {
+  const Result<Configuration> configuration = configure(argc, argv);
+  if (!configuration.ok()) return fail(configuration.status(), kBadSetting);
+  const settings::CommandLine& line = configuration->line;
+  if (!line.output.empty()) return print(line.output);
+  if (line.given.contains("certify"))
+    return print(certify_node(configuration->chosen, line.given.at("certify")));
+  if (line.check_only) return print("The configuration is valid.\n");
+  Lifecycle lifecycle(line.watched_file);
+  Status status = run(*configuration, lifecycle, [=] { return configure(argc, argv).status(); });
   spdlog::shutdown();
+  status.Update(lifecycle.finish(argv));
   return status.ok() ? 0 : fail(status, kFailed);
 }
 

@@ -1,5 +1,5 @@
 add_library(cli STATIC connection.cpp fleet_connection.cpp inquiry.cpp render.cpp render_journal.cpp
-                       report.cpp resize_options.cpp table.cpp)
+                       report.cpp resize_options.cpp table.cpp uninstall.cpp)
 target_link_libraries(cli PUBLIC api model report_api PRIVATE dial journal kube)
 
 add_library(cli_advice STATIC recommend.cpp usage_file.cpp)

@@ -65,6 +65,8 @@ Result<v1::StatusReply> Connection::set_paused(bool paused) const {
   return channel_->call(&Stub::SetPaused, request);
 }
 
+Result<v1::ResizedPods> Connection::resized() const { return channel_->call(&Stub::ListResized, {}); }
+
 Result<v1::Checkup> Connection::examine() const { return channel_->call(&Stub::Examine, {}); }
 
 Status Connection::read_journal(const v1::JournalRequest& request,

@@ -20,6 +20,7 @@ class Connection {
   Result<v1::StatusReply> set_paused(bool paused) const;
   Result<v1::ResizeReply> resize(const v1::ResizeRequest& request) const;
 
+  Result<v1::ResizedPods> resized() const;
   Result<v1::Checkup> examine() const;
   Status read_journal(const v1::JournalRequest& request,
                       const std::function<void(const v1::JournalEntry&)>& each) const;

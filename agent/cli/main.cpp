@@ -12,6 +12,7 @@
 #include "agent/cli/render_journal.h"
 #include "agent/cli/report.h"
 #include "agent/cli/resize_options.h"
+#include "agent/cli/uninstall.h"
 #include "agent/model/quantity.h"
 #include "agent/model/text.h"
 
@@ -172,6 +173,29 @@ void add_recommend(CLI::App& app, ExitCode& exit_code) {
   });
 }
 
+void add_uninstall(CLI::App& app, ExitCode& exit_code) {
+  struct Where {
+    std::string kubeconfig;
+    std::string namespace_name = "plimsoll";
+  };
+  const auto where = std::make_shared<Where>();
+  CLI::App* command = app.add_subcommand(
+      "uninstall", "Stop the cluster's daemons, clear their marks, and list the pods that stay resized.");
+  command->footer(
+      "Examples:\n  plimsoll uninstall --kubeconfig ~/.kube/config && kubectl delete -k manifests");
+  command
+      ->add_option("--kubeconfig", where->kubeconfig,
+                   "An administrator's credentials. Default: the pod's own.")
+      ->type_name("FILE");
+  command->add_option("-n,--namespace", where->namespace_name, "Where Plimsoll is installed.")
+      ->type_name("NAME")
+      ->capture_default_str();
+  command->callback([&exit_code, where] {
+    const Status status = uninstall(where->kubeconfig, where->namespace_name);
+    if (!status.ok()) exit_code = fail(status, absl::IsInvalidArgument(status) ? kUsage : kFailed);
+  });
+}
+
 void add_aggregator_options(CLI::App& command, api::AggregatorAccess& access) {
   // An unset shell variable must not turn a command for the fleet into one for this node.
   command.add_option("--aggregator", access.address, "Ask the aggregator, about every node.")
@@ -185,6 +209,11 @@ void add_aggregator_options(CLI::App& command, api::AggregatorAccess& access) {
       ->type_name("FILE");
   command.add_option("--aggregator-token-file", access.token_file, "The operator's token.")
       ->type_name("FILE");
+  // Only for the commands that can ask it, so that the others still work where these are set.
+  if (command.get_parent() == nullptr) return;
+  command.get_option("--aggregator")->envname("PLIMSOLL_AGGREGATOR");
+  command.get_option("--aggregator-ca")->envname("PLIMSOLL_AGGREGATOR_CA");
+  command.get_option("--aggregator-token-file")->envname("PLIMSOLL_AGGREGATOR_TOKEN_FILE");
 }
 
 ExitCode report(const Options& options, const v1::ReportRequest& request) {
@@ -283,6 +312,9 @@ int run(int argc, const char* const* argv) {
                    "  kubectl get vpa -n shop -o yaml | plimsoll resize shop/web-0 --from-vpa -",
                    [&] { return resize(options); }),
       options.resize);
+  add_command("resized", "Pods whose size Plimsoll has chosen, and how it differs from their owners'.",
+              "  plimsoll resized",
+              [&] { return show(Connection(options.socket).resized(), options, render_resized); });
   CLI::App* events_command =
       add_command("events", "Every decision in the journal, oldest first.",
                   "  plimsoll events -f\n  plimsoll events -o json | jq 'select(.kind == \"evict\")'",
@@ -309,6 +341,7 @@ int run(int argc, const char* const* argv) {
   add_command("resume", "End a pause.", "  plimsoll resume", [&] { return set_paused(options, false); });
   add_recommend(app, exit_code);
   add_report(app, options, exit_code);
+  add_uninstall(app, exit_code);
   app.footer(
       "Examples:\n  plimsoll status\n  plimsoll rank\n  plimsoll resize shop/web-0 --limits memory=512Mi\n\n"
       "Exit codes: 0 done, 1 refused or failed, 2 bad usage, 3 a resize is still pending.");

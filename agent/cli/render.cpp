@@ -138,6 +138,14 @@ std::string render_top(const v1::PodsReply& reply, std::size_t most_pods) {
   return render_signals(reply.signals()) + "\n" + table.text();
 }
 
+std::string render_resized(const v1::ResizedPods& reply) {
+  if (reply.pods().empty()) return "No pod on this node has a size that Plimsoll chose.\n";
+  Table table;
+  table.add({"RESIZED POD", "CHANGES"});
+  for (const v1::ResizedPods::Pod& pod : reply.pods()) table.add({pod.pod(), pod.changes()});
+  return table.text();
+}
+
 std::string render_resize(const v1::ResizeReply& reply) {
   std::string text;
   if (!reply.changes().empty()) {

@@ -46,7 +46,8 @@ add_library(
   uplink/summarizer.cpp
   uplink/uplink.cpp
   uplink/usage_meter.cpp
-  daemon.cpp)
+  daemon.cpp
+  tenure.cpp)
 target_link_libraries(daemon PUBLIC api cgroups cri ebpf journal kube serving threads PRIVATE dial)
 
 add_executable(plimsolld main.cpp)

@@ -37,18 +37,22 @@ std::string find_runtime(const Settings& settings, const kube::KubeletConfig& ku
   return fmt::format("unix://{}", found != kSockets.end() ? *found : kSockets.front());
 }
 
-Result<std::unique_ptr<ebpf::Probes>> load_probes(const Settings& settings, bool beside_kubelet) {
+}  // namespace
+
+LoadedProbes load_probes(const Settings& settings, bool has_credentials) {
   if (!settings.ebpf) return absl::CancelledError("switched off by the ebpf setting");
   const bool has_disk_line = std::ranges::any_of(kSignals, [&settings](const SignalFacts& facts) {
     return is_storage(facts.kind) &&
            (settings.eviction_hard.contains(facts.name) || settings.eviction_soft.contains(facts.name));
   });
+  const bool beside_kubelet =
+      has_credentials || !settings.kubelet_config.empty() || kube::find_kubelet("/proc");
   auto probes = ebpf::Probes::load(/*with_disks=*/beside_kubelet || has_disk_line);
   if (!probes.ok()) spdlog::warn("a timer covers for the probes: {}", message_of(probes.status()));
+  if (probes.ok() && !(*probes)->complete())
+    spdlog::warn("the kernel refused some probes; `plimsoll status` lists the rest");
   return probes;
 }
-
-}  // namespace
 
 Result<std::optional<kube::Credentials>> find_credentials(const Settings& settings) {
   constexpr const char* kUsualKubeconfig = "/etc/plimsoll/kubeconfig";
@@ -59,10 +63,10 @@ Result<std::optional<kube::Credentials>> find_credentials(const Settings& settin
 }
 
 Daemon::Daemon(const Settings& given, std::optional<kube::Credentials> credentials,
-               const Warden& started_warden)
+               const Warden& started_warden, const LoadedProbes& loaded)
     : settings(given),
       warden(started_warden),
-      probes(load_probes(settings, credentials || kubelet.state().present)),
+      probes(loaded),
       node_name(find_node_name(settings, kubelet.state().config)),
       runtime_endpoint(find_runtime(settings, kubelet.state().config)),
       cluster(credentials ? std::make_unique<kube::Cluster>(std::move(*credentials), node_name) : nullptr) {
@@ -140,6 +144,7 @@ Daemon::~Daemon() {
   kubelet.stop();
   directory.stop();
   guard.stop();
+  spdlog::info("no longer guarding");
   bookkeeper.stop();
   reclaimer.stop();
   peaks.stop();

@@ -18,9 +18,13 @@ namespace plimsoll::daemon {
 // The credentials that the settings name, or those that can be found, or none.
 Result<std::optional<kube::Credentials>> find_credentials(const Settings& settings);
 
+using LoadedProbes = Result<std::unique_ptr<ebpf::Probes>>;
+LoadedProbes load_probes(const Settings& settings, bool has_credentials);
+
 // Every part of the daemon, wired together. It runs from construction to destruction.
 struct Daemon {
-  Daemon(const Settings& given, std::optional<kube::Credentials> credentials, const Warden& started_warden);
+  Daemon(const Settings& given, std::optional<kube::Credentials> credentials, const Warden& started_warden,
+         const LoadedProbes& loaded);
   ~Daemon();
 
   // A resume also ends the pause of an aggregator that cannot be reached.
@@ -43,7 +47,7 @@ struct Daemon {
   std::stop_source stopping;
 
   KubeletView kubelet{settings};
-  const Result<std::unique_ptr<ebpf::Probes>> probes;
+  const LoadedProbes& probes;
   const std::string node_name;
   const std::string runtime_endpoint;
   const cri::Client runtime{runtime_endpoint};

@@ -1,26 +1,12 @@
 #include "agent/serving/process.h"
 
 #include <fcntl.h>
-#include <spdlog/spdlog.h>
 #include <sys/file.h>
 #include <unistd.h>
 
-#include <csignal>
-#include <cstring>
-
 namespace plimsoll {
-namespace {
 
 using cgroups::File;
-
-sigset_t stop_signals() {
-  sigset_t signals;
-  ::sigemptyset(&signals);
-  for (const int number : {SIGTERM, SIGINT}) ::sigaddset(&signals, number);
-  return signals;
-}
-
-}  // namespace
 
 Result<File> take_lock(const cgroups::Path& path, std::string_view program) {
   std::error_code failure;
@@ -47,19 +33,6 @@ Status replace_file(const cgroups::Path& path, const std::string& text) {
                       ::rename(draft.c_str(), path.c_str()) == 0 &&
                       ::fsync(File::for_reading(path.parent_path()).descriptor()) == 0;
   return stored ? absl::OkStatus() : cgroups::errno_status("cannot write " + path.string());
-}
-
-void block_stop_signals() {
-  const sigset_t signals = stop_signals();
-  ::pthread_sigmask(SIG_BLOCK, &signals, nullptr);
-  for (const int number : {SIGPIPE, SIGHUP}) std::signal(number, SIG_IGN);
-}
-
-void wait_for_stop_signal() {
-  const sigset_t signals = stop_signals();
-  int received = 0;
-  ::sigwait(&signals, &received);
-  spdlog::info("stopping on SIG{}", ::sigabbrev_np(received));
 }
 
 }  // namespace plimsoll

@@ -15,8 +15,4 @@ Result<cgroups::File> take_lock(const cgroups::Path& path, std::string_view prog
 // Atomic, for its owner alone, and on disk when it returns.
 Status replace_file(const cgroups::Path& path, const std::string& text);
 
-// Call it before any thread starts, so that only the wait sees the signals.
-void block_stop_signals();
-void wait_for_stop_signal();
-
 }  // namespace plimsoll

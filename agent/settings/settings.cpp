@@ -93,6 +93,9 @@ const Table<Settings>& table() {
        into(&Settings::state_dir, some_text)},
       {"dry-run", "SWITCH", "false", "Decide and record, but change nothing.",
        into(&Settings::dry_run, boolean)},
+      {"handover", "SWITCH", "false",
+       "Take the node over from a running daemon that has this too, and give it up to a later one.",
+       into(&Settings::handover, boolean)},
       {"eviction-hard", "LIST", "",
        "Hard lines in kubelet's syntax, such as memory.available<300Mi, used as given. Unset: follow "
        "kubelet's line.",
@@ -210,7 +213,8 @@ Result<Invocation> parse_invocation(int argc, const char* const* argv) {
       "  plimsolld --eviction-hard 'memory.available<300Mi' --protect 'monitoring/*'\n"
       "  plimsolld --config /etc/plimsoll/config.yaml --check-config"};
   ASSIGN_OR_RETURN(const CommandLine line, parse_command_line(program, table().declared(), argc, argv));
-  Invocation invocation{.check_only = line.check_only, .output = line.output};
+  Invocation invocation{
+      .check_only = line.check_only, .watched_file = line.watched_file, .output = line.output};
   ASSIGN_OR_RETURN(invocation.settings, table().over_defaults(line.given));
   RETURN_IF_ERROR(check_soft_lines(invocation.settings));
   RETURN_IF_ERROR(check_aggregator(invocation.settings.aggregator));

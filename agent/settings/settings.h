@@ -23,6 +23,7 @@ struct Settings {
   std::filesystem::path socket;
   std::filesystem::path state_dir;
   bool dry_run = false;
+  bool handover = false;
 
   eviction::Thresholds eviction_hard;
   eviction::Thresholds eviction_soft;
@@ -56,6 +57,7 @@ struct Settings {
 struct Invocation {
   Settings settings;
   bool check_only = false;
+  std::filesystem::path watched_file;
   // If not empty, print this and exit.
   std::string output;
 };

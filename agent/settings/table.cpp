@@ -140,7 +140,12 @@ Result<CommandLine> parse_command_line(const Program& program, const Declaration
   std::map<Text, std::vector<std::string>> values;
   for (const Declaration& errand : program.errands) add_option(app, errand, values[errand.name]);
   std::string config_file;
-  app.add_option("--config", config_file, "A YAML file of settings. Flags outrank it.")->type_name("FILE");
+  auto* config = app.add_option("--config", config_file, "A YAML file of settings. Flags outrank it.")
+                     ->type_name("FILE");
+  app.add_flag_callback(
+         "--watch-config", [&] { line.watched_file = config_file; },
+         "Reload when that file changes, as well as on SIGHUP.")
+      ->needs(config);
   app.add_flag("--check-config", line.check_only,
                "Validate the settings and the files that they name, and exit.");
   for (const Declaration& setting : declared) add_option(app, setting, values[setting.name]);

@@ -64,6 +64,8 @@ struct CommandLine {
   // From the --config file, and then from flags.
   SettingsFile given;
   bool check_only = false;
+  // The --config file, if changes to it are to be taken up.
+  std::filesystem::path watched_file;
   // If not empty, print this and exit.
   std::string output;
 };

@@ -35,6 +35,7 @@ inline constexpr Kind kNoCure{"no-cure", "EvictionCannotHelp", true};
 inline constexpr Kind kCapped{"capped", "EvictionCapReached", true};
 inline constexpr Kind kReclaim{"reclaim", ""};
 inline constexpr Kind kUnmeasured{"unmeasured", "", true};
+inline constexpr Kind kReloadRefused{"reload-refused", "ReloadRefused", true};
 inline constexpr Kind kResize{"resize", "Resized"};
 inline constexpr Kind kWouldResize{"would-resize", ""};
 inline constexpr Kind kResizeRefused{"resize-refused", "ResizeRefused", true};

@@ -40,8 +40,9 @@ void check_host(const Daemon& daemon, const v1::StatusReply& status, Checklist& 
   checks.prefer("kernel", can_reclaim,
                 fmt::format("Linux {}, cgroup v2{}", host.release, can_reclaim ? "" : ", no memory.reclaim"),
                 "Use Linux 5.19 or later, so that cache can be reclaimed.");
-  checks.prefer("probes", status.probes().ok(), status.probes().detail(),
-                "Set ebpf to true, use a kernel with BTF, and grant CAP_BPF and CAP_PERFMON.");
+  checks.prefer("probes", status.probes().ok() && daemon.loaded_probes()->complete(),
+                status.probes().detail(),
+                "Set ebpf to true, use Linux 5.16 or later with BTF, and grant CAP_BPF and CAP_PERFMON.");
   checks.prefer("guard", status.guard().ok(), status.guard().detail(),
                 "Grant CAP_SYS_NICE and CAP_IPC_LOCK.");
   checks.prefer("warden", daemon.warden.is_alive(),

@@ -85,6 +85,11 @@ class NodeAgent final : public Service, public v1::NodeAgent::Service {
     return to_grpc(absl::AbortedError("plimsolld has stopped"));
   }
 
+  grpc::Status ListResized(grpc::ServerContext*, const v1::StatusRequest*, v1::ResizedPods* reply) override {
+    *reply = view_resized(daemon_);
+    return grpc::Status::OK;
+  }
+
   grpc::Status Examine(grpc::ServerContext*, const v1::StatusRequest*, v1::Checkup* reply) override {
     *reply = examine(daemon_);
     return grpc::Status::OK;

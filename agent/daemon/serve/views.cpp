@@ -160,6 +160,24 @@ v1::StatusReply view_status(Daemon& daemon) {
   return reply;
 }
 
+v1::ResizedPods view_resized(const Daemon& daemon) {
+  v1::ResizedPods reply;
+  const TablePointer table = daemon.directory.table();
+  for (const PodEntry& entry : table->pods) {
+    resize::Plan since_set;
+    for (const auto& [name, history] : histories_of(daemon.ledger.account(entry.pod.uid), entry.pod)) {
+      if (history.original == history.latest) continue;
+      since_set.from[name] = history.original;
+      since_set.to[name] = history.latest;
+    }
+    if (since_set.to.empty() || entry.pod.finished) continue;
+    v1::ResizedPods::Pod& pod = *reply.add_pods();
+    pod.set_pod(entry.pod.full_name());
+    pod.set_changes(resize::describe(since_set));
+  }
+  return reply;
+}
+
 Result<v1::PodsReply> view_pods(Daemon& daemon, const std::string& signal_name) {
   const std::optional<Signal> signal = signal_name.empty() ? Signal::kMemory : signal_named(signal_name);
   if (!signal) {
