@@ -55,6 +55,7 @@ add_subdirectory(ebpf)
 foreach(folder model threads eviction resize recommend kube api settings serving journal daemon aggregator cli)
   add_subdirectory(agent/${folder})
 endforeach()
+add_subdirectory(packaging)
 
 include(CTest)
 if(BUILD_TESTING)

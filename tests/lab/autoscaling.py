@@ -21,6 +21,11 @@ def _manifests(name: str) -> list[Json]:
     return list(yaml.safe_load_all((REPOSITORY / "manifests" / name).read_text()))
 
 
+def _shipped(name: str, *kinds: str) -> list[Json]:
+    named = [each for each in _manifests("plimsoll.yaml") if each["metadata"]["name"] == name]
+    return [each for each in named if each["kind"] in kinds]
+
+
 def install_crd(api: Api) -> None:
     api.ensure(_manifests("crds/vpa.yaml")[0])
 
@@ -35,14 +40,15 @@ def install_crd(api: Api) -> None:
 def admit(aggregator: Aggregator, api: Api, authority: Authority) -> list[str]:
     """Grants the aggregator its rights and registers its webhook, on loopback. Returns its flags."""
     api.ensure({"kind": "Namespace", "metadata": {"name": NAMESPACE}})
-    for manifest in _manifests("rbac/aggregator.yaml"):
+    rights = _shipped(ACCOUNT, "ServiceAccount", "ClusterRole", "Role", "ClusterRoleBinding", "RoleBinding")
+    for manifest in rights:
         api.ensure(manifest, NAMESPACE)
     token = api.post("serviceaccounts", NAMESPACE, f"{ACCOUNT}/token", {"spec": {}})["status"]["token"]
     kubeconfig = aggregator.directory / "kubeconfig"
     kubeconfig.write_text(authority.kubeconfig(api.port, {"token": token}))
 
     address = f"127.0.0.1:{host.free_port()}"
-    [configuration] = _manifests("webhook.yaml")
+    [configuration] = _shipped("plimsoll", "MutatingWebhookConfiguration")
     [webhook] = configuration["webhooks"]
     webhook["clientConfig"] = {"url": f"https://{address}{webhook['clientConfig']['service']['path']}"}
     api.ensure(configuration)

@@ -1,14 +1,13 @@
+{{- if .Values.aggregator.enabled }}
 # Every right that plimsoll-aggregator uses. The tests grant these and no others.
 apiVersion: v1
 kind: ServiceAccount
-metadata:
-  name: plimsoll-aggregator
-  namespace: plimsoll
+{{ include "plimsoll.metadata" (list . "plimsoll-aggregator") }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
-  name: plimsoll-aggregator
+  {{- include "plimsoll.name" "plimsoll-aggregator" | nindent 2 }}
 rules:
   - apiGroups: [""]
     resources: [pods, nodes, namespaces, limitranges, replicationcontrollers]
@@ -44,11 +43,13 @@ rules:
   - apiGroups: [""]
     resources: [pods/eviction, events]
     verbs: [create]
+  {{- if .Values.webhook.enabled }}
   # The webhook's caBundle.
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations]
     resourceNames: [plimsoll]
     verbs: [get, patch]
+  {{- end }}
   # Who a daemon or an operator is, and what an operator may do.
   - apiGroups: [authentication.k8s.io]
     resources: [tokenreviews]
@@ -59,9 +60,7 @@ rules:
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
-metadata:
-  name: plimsoll-aggregator
-  namespace: plimsoll
+{{ include "plimsoll.metadata" (list . "plimsoll-aggregator") }}
 rules:
   # RBAC cannot confine `create` to a name.
   - apiGroups: [coordination.k8s.io]
@@ -74,21 +73,32 @@ rules:
   # The certificate that daemons trust.
   - apiGroups: [""]
     resources: [configmaps]
-    verbs: [create, patch]
+    verbs: [create]
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [plimsoll-ca]
+    verbs: [patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
-  name: plimsoll-aggregator
+  {{- include "plimsoll.name" "plimsoll-aggregator" | nindent 2 }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: plimsoll-aggregator}
 subjects:
-  - {kind: ServiceAccount, name: plimsoll-aggregator, namespace: plimsoll}
+  - {kind: ServiceAccount, name: plimsoll-aggregator, namespace: {{ .Release.Namespace }}}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
-metadata:
-  name: plimsoll-aggregator
-  namespace: plimsoll
+{{ include "plimsoll.metadata" (list . "plimsoll-aggregator") }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: plimsoll-aggregator}
 subjects:
-  - {kind: ServiceAccount, name: plimsoll-aggregator, namespace: plimsoll}
+  - {kind: ServiceAccount, name: plimsoll-aggregator, namespace: {{ .Release.Namespace }}}
+---
+# For people: bind it to those who may see the dashboard and the report.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  {{- include "plimsoll.name" "plimsoll-viewer" | nindent 2 }}
+rules:
+  - {apiGroups: [plimsoll.io], resources: [fleet], verbs: [get]}
+{{- end }}

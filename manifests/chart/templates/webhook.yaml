@@ -1,8 +1,9 @@
+{{- if and .Values.aggregator.enabled .Values.webhook.enabled }}
 # Sends new pods to plimsoll-aggregator to be sized. The aggregator fills in the caBundle.
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 metadata:
-  name: plimsoll
+  {{- include "plimsoll.name" "plimsoll" | nindent 2 }}
 webhooks:
   - name: sizing.plimsoll.io
     admissionReviewVersions: [v1]
@@ -11,6 +12,7 @@ webhooks:
     failurePolicy: Ignore
     timeoutSeconds: 3
     clientConfig:
-      service: {namespace: plimsoll, name: plimsoll-aggregator, port: 9443, path: /size}
+      service: {namespace: {{ .Release.Namespace }}, name: plimsoll-aggregator, port: 9443, path: /size}
     rules:
       - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE]}
+{{- end }}
