@@ -9,11 +9,17 @@ from _pytest.runner import runtestprotocol
 from lab import Aggregator, ClusterNode, Daemon, cluster_node, runtime_node
 from lab.disks import ballast
 from lab.host import announce
+from lab.lifecycle import fresh_node
 from support.memory import KUBELET_SETTINGS
 
 pytest.register_assert_rewrite("support.agreement", "support.outcomes", "support.scarcity")
 
-KINDS = ["runtime", "cluster"]
+BOOT = {
+    "runtime": runtime_node,
+    "cluster": lambda: cluster_node(kubelet=KUBELET_SETTINGS),
+    "fresh": fresh_node,
+}
+KINDS = list(BOOT)
 MOST_TRIES = 4
 
 
@@ -28,15 +34,14 @@ class Lab:
         if self.node and self.node.kind == kind:
             return self.node
         self.shut_down()
-        node = self._stack.enter_context(
-            cluster_node(kubelet=KUBELET_SETTINGS) if kind == "cluster" else runtime_node()
-        )
+        node = self._stack.enter_context(BOOT[kind]())
         self.node = node
         # Per-CPU free lists can hide hundreds of MiB from MemAvailable, which sizes every test.
         node.guest.run("echo 256 >/proc/sys/vm/percpu_pagelist_high_fraction")
         node.clear()
-        self.daemon = Daemon(node)
-        self.daemon.reset()
+        if kind != "fresh":
+            self.daemon = Daemon(node)
+            self.daemon.reset()
         return node
 
     def shut_down(self):
@@ -50,6 +55,7 @@ LAB = Lab()
 def pytest_configure(config):
     config.addinivalue_line("markers", "runtime: runs with containerd alone, under the cgroupfs driver")
     config.addinivalue_line("markers", "cluster: runs beside kubelet, under the systemd driver")
+    config.addinivalue_line("markers", "fresh: runs on a Debian 12 that has never had the product")
 
 
 def pytest_generate_tests(metafunc):

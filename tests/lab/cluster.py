@@ -14,6 +14,7 @@ from .waiting import wait_for
 GUEST_API_PORT = 6443
 KUBEPODS = "/sys/fs/cgroup/kubepods.slice"
 KUBELET_CONFIG = "/etc/kubernetes/kubelet.yaml"
+AUTHORITY = "/etc/kubernetes/ca.crt"
 STATIC_PODS = "/etc/kubernetes/manifests"
 KUBELET_DEFAULTS: Json = {
     "apiVersion": "kubelet.config.k8s.io/v1beta1",
@@ -21,6 +22,7 @@ KUBELET_DEFAULTS: Json = {
     "cgroupDriver": "systemd",
     "staticPodPath": STATIC_PODS,
     "evictionPressureTransitionPeriod": "1s",
+    "authentication": {"x509": {"clientCAFile": AUTHORITY}},
     "makeIPTablesUtilChains": False,
     # The lab's one image cannot be pulled again.
     "imageGCHighThresholdPercent": 100,
@@ -35,11 +37,13 @@ class ClusterNode(Node):
         super().__init__(directory)
         self.authority = Authority(directory)
         self.api = Api(self.facts["api_port"], self.authority.certificate, self.facts["admin_token"])
+        self.admin_kubeconfig = directory / "admin.conf"
         self._api_route = f"127.0.0.1:{GUEST_API_PORT}:127.0.0.1:{self.facts['api_port']}"
 
     def join(self, kubelet: Json) -> None:
         user = self.authority.certificate_user("kubelet", f"/O=system:nodes/CN=system:node:{NODE_NAME}")
         self.guest.write("/etc/kubernetes/kubelet.conf", self.authority.kubeconfig(GUEST_API_PORT, user))
+        self.guest.write(AUTHORITY, self.authority.certificate.read_text())
         self.guest.run(f"mkdir -p {STATIC_PODS}")
         self.restore_api_server()
         self.configure_kubelet(kubelet)

@@ -1,14 +1,21 @@
 """etcd, the API server, the controllers and the scheduler, on the host's loopback."""
 
+import json
 import secrets
+import sys
 from pathlib import Path
 
 from . import host
 from .api import Api
 from .credentials import Authority
+from .guest import Guest
+from .paths import LAB
 from .releases import kubernetes_program
 from .specs import Json
 from .waiting import wait_for
+
+SERVICE_RANGE = "10.96.0.0/24"
+API_SERVICE_ADDRESS = "10.96.0.1"
 
 
 class ControlPlane:
@@ -35,7 +42,9 @@ class ControlPlane:
         })
         tokens = self._directory / "tokens.csv"
         tokens.write_text(f"{self._token},admin,admin,system:masters\n")
-        certificate, key = self.authority.issue("apiserver", "/CN=kube-apiserver")
+        certificate, key = self.authority.issue(
+            "apiserver", "/O=system:masters/CN=kube-apiserver", API_SERVICE_ADDRESS
+        )
         signer_certificate, signer_key = self.authority.issue("signer", "/CN=service-accounts")
         self._start(kubernetes_program("kube-apiserver"), {
             "etcd-servers": clients,
@@ -52,9 +61,11 @@ class ControlPlane:
             "service-account-key-file": signer_certificate,
             "service-account-signing-key-file": signer_key,
             # The host must never dial the guest's addresses, which mean something else out here.
-            # The node has no address of this type, and Services resolve to loopback.
-            "kubelet-preferred-address-types": "ExternalDNS",
-            "service-cluster-ip-range": "127.43.0.0/24",
+            "egress-selector-config-file": self._write_egress(),
+            "service-cluster-ip-range": SERVICE_RANGE,
+            "kubelet-preferred-address-types": "InternalIP",
+            "kubelet-client-certificate": certificate,
+            "kubelet-client-key": key,
             "endpoint-reconciler-type": "none",
         })
 
@@ -71,9 +82,28 @@ class ControlPlane:
         self._start(kubernetes_program("kube-controller-manager"), common | {
             "controllers": "*,-serviceaccount-token",
             "root-ca-file": self.authority.certificate,
+            "cluster-signing-cert-file": self.authority.certificate,
+            "cluster-signing-key-file": self.authority.key,
             # A starved emulator must not pass for a dead node.
             "node-monitor-grace-period": "1h",
         })
+
+    def connect_to_guest(self) -> None:
+        """Until then, whatever the API server addresses to a node, a pod or a Service fails."""
+        tunnel = [sys.executable, "-I", str(LAB / "tunnel.py"), str(self._directory / "egress")]
+        self._children.start("tunnel", *tunnel, *Guest(self._directory).ssh())
+
+    def _write_egress(self) -> Path:
+        transport = {"uds": {"udsName": str(self._directory / "egress")}}
+        file = self._directory / "egress.json"
+        file.write_text(json.dumps({
+            "apiVersion": "apiserver.k8s.io/v1beta1",
+            "kind": "EgressSelectorConfiguration",
+            "egressSelections": [
+                {"name": "cluster", "connection": {"proxyProtocol": "HTTPConnect", "transport": transport}}
+            ],
+        }))
+        return file
 
     def _start(self, program: Path, flags: Json) -> None:
         # The guest is what is measured, so it gets the CPU first.

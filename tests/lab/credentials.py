@@ -14,14 +14,16 @@ class Authority:
     def __init__(self, directory: Path) -> None:
         self._directory = directory
         self.certificate = directory / "ca.crt"
+        self.key = directory / "ca.key"
         if not self.certificate.exists():
             self._make("ca", "/CN=plimsoll-lab", "-addext", "keyUsage=keyCertSign")
 
-    def issue(self, name: str, subject: str) -> tuple[Path, Path]:
-        """A certificate and its key, good for a client or for a server on loopback."""
+    def issue(self, name: str, subject: str, *addresses: str) -> tuple[Path, Path]:
+        """A certificate and its key, good for a client, or for a server on loopback and `addresses`."""
+        names = ",".join(f"IP:{each}" for each in ("127.0.0.1", *addresses))
         return self._make(
-            name, subject, "-CA", self.certificate, "-CAkey", self._directory / "ca.key",
-            "-addext", "basicConstraints=CA:FALSE", "-addext", "subjectAltName=IP:127.0.0.1",
+            name, subject, "-CA", self.certificate, "-CAkey", self.key,
+            "-addext", "basicConstraints=CA:FALSE", "-addext", f"subjectAltName={names}",
         )
 
     def certificate_user(self, name: str, subject: str) -> Json:

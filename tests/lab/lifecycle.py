@@ -13,7 +13,8 @@ from .control_plane import ControlPlane
 from .guest import boot_guest
 from .images import image
 from .node import METRICS_PORT, Node
-from .paths import CACHE
+from .paths import CACHE, LAB
+from .releases import kubernetes_program
 from .runtime import RuntimeNode
 from .specs import Json
 from .waiting import wait_for
@@ -64,13 +65,42 @@ def control_plane() -> Iterator[ControlPlane]:
         yield plane
 
 
+@contextmanager
+def fresh_node() -> Iterator[RuntimeNode]:
+    """A runtime node that has never had the product, and a control plane for `add_kubelet`."""
+    with ExitStack() as stack:
+        directory = _boot("cluster", DEFAULT_MEMORY_MIB, stack, disk_kind="runtime")
+        node = stack.enter_context(closing(RuntimeNode(directory)))
+        node.kind = "fresh"
+        _prepare(node)
+        node.make_pod_parents()
+        yield node
+
+
+@contextmanager
+def add_kubelet(node: RuntimeNode, kubelet: Json) -> Iterator[ClusterNode]:
+    node.clear()
+    node.guest.run("find /sys/fs/cgroup/kubepods -depth -type d -delete")
+    node.guest.install(kubernetes_program("kubelet"), "/usr/local/bin/kubelet")
+    overlay = LAB / "rootfs" / "cluster"
+    for file in (each for each in overlay.rglob("*") if each.is_file()):
+        node.guest.write(f"/{file.relative_to(overlay)}", file.read_text())
+    node.guest.run("systemctl daemon-reload && systemctl restart containerd")
+    node.wait_runtime()
+    with closing(ClusterNode(node.directory)) as joined:
+        joined.join(kubelet)
+        yield joined
+        joined.clear()
+        joined.guest.run("systemctl stop kubelet")
+
+
 def _kept_directory(kind: str) -> Path | None:
     link = kept_link(kind)
     return link.resolve() if os.environ.get("PLIMSOLL_LAB") and link.exists() else None
 
 
-def _boot(kind: str, memory_mib: int, stack: ExitStack) -> Path:
-    disk = image(kind)
+def _boot(kind: str, memory_mib: int, stack: ExitStack, disk_kind: str = "") -> Path:
+    disk = image(disk_kind or kind)
     directory = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="plimsoll-lab-")))
     children = host.Children(directory)
     stack.callback(children.stop)
@@ -79,8 +109,9 @@ def _boot(kind: str, memory_mib: int, stack: ExitStack) -> Path:
     host.announce(f"booting the {kind} guest")
     if kind == "cluster":
         control_plane = ControlPlane(directory, children)
-        control_plane.start_api_server(disk / "etcd")
+        control_plane.start_api_server(image(kind) / "etcd")
         boot_guest(disk, directory, memory_mib, children)
+        control_plane.connect_to_guest()
         control_plane.start_controllers()
         facts |= control_plane.facts()
     else:

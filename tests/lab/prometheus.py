@@ -18,9 +18,13 @@ def _unpack(directory: Path) -> None:
     package.unlink()
 
 
+def prometheus_programs() -> Path:
+    return cached("prometheus", _unpack) / "usr/bin"
+
+
 @contextmanager
 def prometheus(directory: Path, port: int, open_metrics: str) -> Iterator[None]:
-    programs = cached("prometheus", _unpack) / "usr/bin"
+    programs = prometheus_programs()
     past, data, settings = directory / "past.txt", directory / "data", directory / "prometheus.yaml"
     past.write_text(f"{open_metrics}# EOF\n")
     settings.write_text("{}")
