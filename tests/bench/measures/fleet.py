@@ -149,9 +149,9 @@ def rows(runs: list[Json]) -> Iterator[Row]:
             "≤ 1 core, ≤ 1 GiB",
             run["cores"] <= 1 and run["peak_mib"] <= 1024,
         )
-        answers = run["answers_ms"]
+        answers: dict[str, list[float]] = run["answers_ms"]
         times = ", ".join(f"`{name}` {spread(each)}" for name, each in answers.items())
-        yield Row("Its pages and report", times, "≤ 300 ms", max(map(max, answers.values())) <= 300)
+        yield Row("Its pages and report", times, "≤ 300 ms", all(max(each) <= 300 for each in answers.values()))
     for few, many in zip(having(runs, part="500"), having(runs, part="5000")):
         growth = {key: many[key] / few[key] for key in ("daemons", "cores", "peak_mib")}
         yield Row(
