@@ -151,7 +151,8 @@ def rows(runs: list[Json]) -> Iterator[Row]:
         )
         answers: dict[str, list[float]] = run["answers_ms"]
         times = ", ".join(f"`{name}` {spread(each)}" for name, each in answers.items())
-        yield Row("Its pages and report", times, "≤ 300 ms", all(max(each) <= 300 for each in answers.values()))
+        slowest = max(max(each) for each in answers.values())
+        yield Row("Its pages and report", times, "≤ 300 ms", slowest <= 300)
     for few, many in zip(having(runs, part="500"), having(runs, part="5000")):
         growth = {key: many[key] / few[key] for key in ("daemons", "cores", "peak_mib")}
         yield Row(
