@@ -1,5 +1,7 @@
 """VerticalPodAutoscalers on a real node."""
 
+from contextlib import suppress
+
 import pytest
 
 from lab import MIB, controller, load, pod, to_bytes, wait_for
@@ -99,11 +101,6 @@ def test_kills_and_peaks_raise_the_recommendation(node, daemon, aggregator):
     vpa("job", "Initial", kind="batch/v1/Job")
     capped = vpa("capped", "InPlace", most={"memory": "64Mi"})
     peaky = vpa("peaky", "Initial")
-    job = controller("Job", greedy("job", restart="Never"))
-    job["spec"]["backoffLimit"] = 4
-    node.create(job)
-    for name in ("crashing", "capped"):
-        node.create(controller("Deployment", greedy(name)))
 
     brief_peak = pod("peaky", load.fill(150), limits="memory=400Mi", tmpfs=True)
     [first] = node.start(controller("Deployment", brief_peak))
@@ -112,6 +109,12 @@ def test_kills_and_peaks_raise_the_recommendation(node, daemon, aggregator):
     first.app.wait_done()
     node.guest.run(f"truncate --size=0 /proc/{first.app.pid}/root/scratch/fill")
 
+    job = controller("Job", greedy("job", restart="Never"))
+    job["spec"]["backoffLimit"] = 4
+    node.create(job)
+    for name in ("crashing", "capped"):
+        node.create(controller("Deployment", greedy(name)))
+
     wait_for("the cap to be blamed", lambda: "OOM-killed" in capped.conditions().get("Capped", ""))
     assert capped.recommendation()["target"] == {"memory": "64Mi"}
     capped.edit({"spec": {"resourcePolicy": None}})
@@ -119,7 +122,9 @@ def test_kills_and_peaks_raise_the_recommendation(node, daemon, aggregator):
     def advised():
         return to_bytes(peaky.recommendation().get("target", {}).get("memory", "0"))
 
-    wait_for("the peak to count", lambda: advised() > 150 * MIB, timeout=120)
+    with suppress(TimeoutError):
+        wait_for("the peak to count", lambda: advised() > 150 * MIB, timeout=120)
+    assert advised() > 150 * MIB, aggregator.output("report", "-o", "csv")
     node.remove(first)
     second = node.running("peaky", other_than=first)
     assert second.app.cgroup.memory_max() < 400 * MIB

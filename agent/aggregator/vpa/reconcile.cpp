@@ -149,7 +149,9 @@ struct Reconciler {
       const auto node = nodes.find(replica.state->node);
       replica.node_draining = node != nodes.end() && node->second.draining;
       around.ask_daemon(replica);
-      starved = starved || (replica.state->oom_after && around.now < replica.state->crashed + 1h);
+      // The runtime can miss an OOM kill, and report a plain error.
+      const bool ran_short = replica.state->oom_after || around.now < replica.last_shortage + 1h;
+      starved = starved || (ran_short && around.now < replica.state->crashed + 1h);
     }
     if (!situation.replicas.empty())
       sizer.explain(situation.replicas.front().state->blueprint->pod, starved, stance.remarks);

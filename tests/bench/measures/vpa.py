@@ -60,4 +60,4 @@ def rows(runs: list[Json]) -> Iterator[Row]:
     )
 
 
-MEASURE = Measure("vpa", Machine.CLUSTER_4_GIB, {"plimsoll": run}, rows)
+MEASURE = Measure("vpa", Machine.CLUSTER_2_GIB, {"plimsoll": run}, rows)
