@@ -63,14 +63,14 @@ int plim_dirty(__u64* arguments) {
   return 0;
 }
 
-SEC("fentry/__iomap_dio_rw")
+// Where direct I/O begins there are more arguments than Linux 6.1 can trace. This is before the size moves.
+SEC("fentry/iomap_dio_complete")
 int plim_direct(__u64* arguments) {
-  struct kiocb* request = (struct kiocb*)arguments[0];
-  struct iov_iter* data = (struct iov_iter*)arguments[1];
-  if (!data->data_source) return 0;
+  struct iomap_dio* transfer = (struct iomap_dio*)arguments[0];
+  if (!(transfer->flags & IOMAP_DIO_WRITE)) return 0;
+  struct kiocb* request = transfer->iocb;
   struct inode* inode = request->ki_filp->f_inode;
-  const __s64 length = data->count;
-  account(inode, length, past_the_end(inode, request->ki_pos, length), 0);
+  account(inode, transfer->size, past_the_end(inode, request->ki_pos, transfer->size), 0);
   return 0;
 }
 

@@ -56,13 +56,15 @@ struct kiocb {
   struct file* ki_filp;
   __s64 ki_pos;
 };
-struct iov_iter {
-  _Bool data_source;
-  unsigned long count;
+struct iomap_dio {
+  struct kiocb* iocb;
+  __s64 size;
+  unsigned int flags;
 };
 #pragma clang attribute pop
 
 enum pageflags { PG_head };
 
 #define ATTR_SIZE 8
+#define IOMAP_DIO_WRITE (1U << 30)
 #define SIGKILL 9

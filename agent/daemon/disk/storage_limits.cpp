@@ -7,7 +7,7 @@ namespace plimsoll::daemon {
 namespace {
 
 Result<Bytes> parse_limit(const char* key, const std::string& text) {
-  const Result<Bytes> limit = parse_bytes(text);
+  Result<Bytes> limit = parse_bytes(text);
   if (!limit.ok()) return within(key, limit.status());
   if (limit->count == 0) return invalid("{}: expected a limit above zero", key);
   return limit;
