@@ -1,8 +1,11 @@
 """Disk evictions as the cluster sees them."""
 
+import json
+
 import pytest
 
 from lab import load, pod, wait_for
+from lab.cluster import KUBELET_DEFAULTS
 from lab.disks import free_mib
 from support.outcomes import assert_survive, marks, victims, wait_evicted
 from support.scarcity import assert_evicted_for, disk_line, holder, start_settled, wait_space
@@ -31,6 +34,24 @@ def test_fillers_of_a_volume_and_a_layer_end_evicted_and_the_space_returns(node,
 
     assert larger.alive()
     assert_evicted_for(daemon, *((filler, "ephemeral-storage") for filler in fillers))
+
+
+def test_with_default_settings_only_a_filler_that_outruns_kubelet_goes(node, daemon):
+    larger, filler = start_settled(
+        node, holder("larger", 40), pod("filler", load.write(450, 100, "fallocate"))
+    )
+    # The disk is far under kubelet's default lines, which the running kubelet does not have.
+    node.guest.write("/run/default-kubelet.yaml", json.dumps(KUBELET_DEFAULTS))
+    before = free_mib(node.guest)
+    daemon.start("--kubelet-config", "/run/default-kubelet.yaml")
+    assert_survive(larger, filler)
+
+    filler.app.begin()
+
+    wait_evicted(node, filler)
+    wait_space(node, before)
+    assert larger.alive()
+    assert_evicted_for(daemon, (filler, "ephemeral-storage"))
 
 
 def test_a_soft_line_marks_the_node_caps_the_grace_and_reclaims_the_minimum(node, daemon):

@@ -1,7 +1,7 @@
 """Unthrottled culprits that would use up the node, beside pods that keep needing a little of everything."""
 
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from lab import Json, load, pod
 from lab.disks import POD_DISK, ballast, filesystem, free_inodes, free_mib, move_pods_to
@@ -10,10 +10,11 @@ from lab.pids import NODE_LIMIT, task_limit
 from ..machines import Machine
 from ..measure import Measure, Row, column, having
 from ..rig import Rig
-from ..scarcity import CLUSTER_DISK, NO_CAP, default_lines, replay, replay_row
+from ..scarcity import NO_CAP, replay, replay_row
 from ..workloads import comes_true
 
-RUNTIME_DISK = 320, 4096  # MiB and inodes.
+DISK = 320, 4096  # MiB and inodes.
+FREE_MIB = 96
 TASKS = 1000
 LINES = "nodefs.available<10%,nodefs.inodesFree<5%,pid.available<10%"
 # Each asks for more than there is.
@@ -25,10 +26,12 @@ CULPRITS = {
 }
 
 
-def series(rig: Rig, work: list[str], runs: int, *flags: str) -> None:
+def run(rig: Rig, work: list[str]) -> None:
     node, guest = rig.node, rig.guest
+    move_pods_to(node, filesystem(*DISK))
+    rig.enter_context(ballast(guest, FREE_MIB, f"{POD_DISK}/ballast"))
     rig.enter_context(task_limit(guest, NODE_LIMIT, TASKS))
-    rig.daemon.start(*NO_CAP, *flags)
+    rig.daemon.start("--eviction-hard", LINES, *NO_CAP)
     bystanders = node.start(
         pod("busy", load.bystander()),
         pod("large", load.build(100, 1 << 16, 2, autostart=True, children=50)),
@@ -39,7 +42,7 @@ def series(rig: Rig, work: list[str], runs: int, *flags: str) -> None:
         return free_mib(guest, POD_DISK) > mib * 0.8 and free_inodes(guest, POD_DISK) > inodes * 0.8
 
     failures = 0
-    for index in range(rig.scaled(runs)):
+    for index in range(rig.scaled(20)):
         [culprit] = node.start(pod(f"culprit-{index}", work))
         rig.daemon.wait_tracked(culprit)
         culprit.app.begin()
@@ -53,25 +56,13 @@ def series(rig: Rig, work: list[str], runs: int, *flags: str) -> None:
     rig.record(evicted=None, **replay(rig))
 
 
-def at_explicit_lines(rig: Rig, work: list[str]) -> None:
-    move_pods_to(rig.node, filesystem(*RUNTIME_DISK))
-    rig.enter_context(ballast(rig.guest, 96, f"{POD_DISK}/ballast"))
-    series(rig, work, 20, "--eviction-hard", LINES)
-
-
-def with_defaults(rig: Rig, work: list[str]) -> None:
-    move_pods_to(rig.node, filesystem(*CLUSTER_DISK))
-    rig.enter_context(ballast(rig.guest, 400, f"{POD_DISK}/ballast"))
-    series(rig, work, 5, *default_lines(rig))
-
-
-def rows(runs: list[Json], setting: str) -> Iterator[Row]:
+def rows(runs: list[Json]) -> Iterator[Row]:
     for part in CULPRITS:
         if own := [run for run in having(runs, part=part) if run["evicted"] is not None]:
             alone = len(having(own, evicted=True, returned=True))
             starved = sum(map(bool, column(own, "failures")))
             yield Row(
-                f"An unthrottled {part.replace('-', ' ')}, {setting}",
+                f"An unthrottled {part.replace('-', ' ')}",
                 f"the culprit alone went in {alone} of {len(own)} runs; a bystander was refused in {starved}",
                 "the culprit alone goes; no bystander sees ENOSPC or a failed fork",
                 alone == len(own) and not starved,
@@ -79,10 +70,6 @@ def rows(runs: list[Json], setting: str) -> Iterator[Row]:
     yield replay_row("those runs", runs)
 
 
-def measure(name: str, machine: Machine, run: Callable[[Rig, list[str]], None], setting: str) -> Measure:
-    parts = {part: functools.partial(run, work=work) for part, work in CULPRITS.items()}
-    return Measure(name, machine, parts, functools.partial(rows, setting=setting))
-
-
-AT_EXPLICIT_LINES = measure("culprits", Machine.RUNTIME_SMALL_DISK, at_explicit_lines, "at explicit lines")
-WITH_DEFAULTS = measure("unconfigured", Machine.CLUSTER_SMALL_DISK, with_defaults, "with default settings")
+MEASURE = Measure("culprits", Machine.RUNTIME_SMALL_DISK, {
+    part: functools.partial(run, work=work) for part, work in CULPRITS.items()
+}, rows)

@@ -17,7 +17,8 @@ from ..scarcity import CLUSTER_DISK, NO_CAP, reactions, witness_growth
 from ..workloads import start_when_admitted
 
 FREE_MIB = 600
-TASKS = 2000
+# systemd allows a container 15% of these.
+TASKS = 10_000
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ RACES = {
                   functools.partial(load.write, 400), 30),
     "inodes": Race("Inode", "nodefs.inodesFree", 14000, lambda guest: free_inodes(guest, POD_DISK),
                    functools.partial(load.create_files, 10000), 700),
-    "pids": Race("PID", "pid.available", 1400, free_pids,
+    "pids": Race("PID", "pid.available", 9400, free_pids,
                  functools.partial(load.multiply, "process", 1200), 100),
 }
 
@@ -66,12 +67,11 @@ def race(rig: Rig, resource: str, rates: list[int], poll_seconds: float) -> None
         wait_for("the resource to return", lambda: course.left(rig.guest) > (before + course.line) / 2, 180)
 
 
-def plimsoll(rig: Rig) -> None:
+def plimsoll(rig: Rig, resource: str) -> None:
     prepare(rig, KUBELET_ASIDE)
     lines = ",".join(f"{each.signal}<{each.line}" for each in RACES.values())
     rig.daemon.start("--eviction-hard", lines, *NO_CAP)
-    for resource, course in RACES.items():
-        race(rig, resource, [course.rate, 0] * rig.scaled(3), poll_seconds=1)
+    race(rig, resource, [RACES[resource].rate, 0] * rig.scaled(3), poll_seconds=1)
 
 
 def kubelet(rig: Rig, resource: str) -> None:
@@ -83,8 +83,7 @@ def kubelet(rig: Rig, resource: str) -> None:
 
 def rows(runs: list[Json]) -> Iterator[Row]:
     for resource, course in RACES.items():
-        own = having(runs, part="plimsoll", resource=resource)
-        other = having(runs, part=f"kubelet-{resource}")
+        own, other = (having(runs, part=f"{guard}-{resource}") for guard in ("plimsoll", "kubelet"))
         ours, theirs = reactions(own), reactions(other)
         result = f"Plimsoll {spread(ours)}; kubelet {spread(theirs)}"
         met = None
@@ -96,6 +95,6 @@ def rows(runs: list[Json]) -> Iterator[Row]:
 
 
 MEASURE = Measure("growth", Machine.CLUSTER_SMALL_DISK, {
-    "plimsoll": plimsoll,
-    **{f"kubelet-{resource}": functools.partial(kubelet, resource=resource) for resource in RACES},
+    f"{guard.__name__}-{resource}": functools.partial(guard, resource=resource)
+    for guard in (plimsoll, kubelet) for resource in RACES
 }, rows)

@@ -67,4 +67,4 @@ def rows(runs: list[Json]) -> Iterator[Row]:
         )
 
 
-MEASURE = Measure("probes", Machine.CLUSTER_2_GIB, {"plimsoll": run}, rows)
+MEASURE = Measure("probes", Machine.CLUSTER_SMALL_DISK, {"plimsoll": run}, rows)
