@@ -11,7 +11,7 @@ from lab.guest import Guest
 from lab.pids import NODE_LIMIT, free_pids, task_limit
 
 from ..machines import KUBELET_ASIDE, Machine, ensure_kubelet
-from ..measure import Measure, Row, having, spread
+from ..measure import Measure, Row, column, having, spread
 from ..rig import Rig
 from ..scarcity import CLUSTER_DISK, NO_CAP, reactions, witness_growth
 from ..workloads import start_when_admitted
@@ -91,6 +91,9 @@ def rows(runs: list[Json]) -> Iterator[Row]:
             result += f", {median(theirs) / median(ours):.0f}× as long"
             met = median(ours) * 100 <= median(theirs)
         result += f"; {len(ours)} of {len(own)} and {len(theirs)} of {len(other)} runs timed"
+        if own and resource == "pids":
+            # A killed bomb forks no more, but waits for a CPU among its dying children.
+            result += f"; with Plimsoll it got at most {-min(column(own, 'lowest_margin'))} past the line"
         yield Row(f"{course.label} line crossed → culprit gone", result, "median ≤ 1/100 of kubelet's", met)
 
 
