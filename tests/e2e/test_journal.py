@@ -88,4 +88,6 @@ def test_doctor_passes_a_sound_node_and_names_each_fault(node, daemon):
     daemon.stop()
 
     daemon.start("--ebpf", "false", "--runtime-endpoint", "/run/nothing.sock")
-    wait_for("both faults", lambda: faults(daemon) == (1, {"probes": "warning", "runtime": "failed"}), 30)
+    # Only the runtime knows where imagefs is.
+    expected = {"probes": "warning", "runtime": "failed", "signals": "warning"}
+    wait_for("the faults", lambda: faults(daemon) == (1, expected), 30)
