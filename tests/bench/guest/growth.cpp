@@ -47,12 +47,14 @@ void watch_growth(const Growth& growth) {
   Onset crossed;
   std::optional<Time> gone;
   std::int64_t lowest = first;
+  std::optional<Time> lowest_at;
   for (Metronome metronome; !gone && now() < deadline;) {
     // The process is looked at first, so that one more sample follows its end.
     const bool ended = statm.read_number() == 0;
     const std::int64_t left = gauge.read();
     const Time time = now();
     crossed.sample(time, left < growth.line);
+    if (left < lowest) lowest_at = time;
     lowest = std::min(lowest, left);
     if (ended) gone = time;
     // A guard that has taken a second is timed well enough with fewer samples, and left more CPU.
@@ -62,6 +64,7 @@ void watch_growth(const Growth& growth) {
   std::cout << std::boolalpha << R"({"crossed":)" << crossed.time().has_value()  //
             << R"(,"gone":)" << gone.has_value()                                 //
             << R"(,"reaction_ms":)" << interval(crossed.time(), gone)            //
+            << R"(,"growth_ms":)" << interval(crossed.time(), lowest_at)         //
             << R"(,"uncertainty_ms":)" << milliseconds(crossed.uncertainty())    //
             << R"(,"first_margin":)" << first - growth.line                      //
             << R"(,"lowest_margin":)" << lowest - growth.line << "}\n";

@@ -85,16 +85,21 @@ def rows(runs: list[Json]) -> Iterator[Row]:
     for resource, course in RACES.items():
         own, other = (having(runs, part=f"{guard}-{resource}") for guard in ("plimsoll", "kubelet"))
         ours, theirs = reactions(own), reactions(other)
+        # A killed bomb forks no more, but waits for a CPU among its dying children. Under kubelet it stops
+        # at its own cap, so there its end stands for the end of its growth.
+        ends = column(own, "growth_ms") if resource == "pids" else []
+        ours, gone = (ends, ours) if ends else (ours, [])
         result = f"Plimsoll {spread(ours)}; kubelet {spread(theirs)}"
         met = None
         if ours and theirs:
             result += f", {median(theirs) / median(ours):.0f}× as long"
             met = median(ours) * 100 <= median(theirs)
         result += f"; {len(ours)} of {len(own)} and {len(theirs)} of {len(other)} runs timed"
-        if own and resource == "pids":
-            # A killed bomb forks no more, but waits for a CPU among its dying children.
+        if gone:
             result += f"; with Plimsoll it got at most {-min(column(own, 'lowest_margin'))} past the line"
-        yield Row(f"{course.label} line crossed → culprit gone", result, "median ≤ 1/100 of kubelet's", met)
+            result += f", and was gone after {spread(gone)}"
+        end = "growth ends" if resource == "pids" else "culprit gone"
+        yield Row(f"{course.label} line crossed → {end}", result, "median ≤ 1/100 of kubelet's", met)
 
 
 MEASURE = Measure("growth", Machine.CLUSTER_SMALL_DISK, {
