@@ -8,9 +8,23 @@ from . import host, qemu
 from .shell import Result, Shell
 from .waiting import wait_for
 
+MOST_BOOTS = 3
+
 
 def boot_guest(image: Path, directory: Path, memory_mib: int, children: host.Children) -> None:
     """Starts QEMU and the ssh connection that every `Guest` of `directory` shares."""
+    for tries_left in reversed(range(MOST_BOOTS)):
+        try:
+            return _boot_once(image, directory, memory_mib, children)
+        except RuntimeError:
+            # A booting kernel patches much of its code, and none of the product has run yet.
+            console = (directory / "console.log").read_text(errors="replace")
+            host.announce(f"the guest did not boot:\n{console[-2000:]}")
+            if not tries_left:
+                raise
+
+
+def _boot_once(image: Path, directory: Path, memory_mib: int, children: host.Children) -> None:
     port = host.free_port()
     children.start("qemu", *qemu.command(image, directory, memory_mib, port))
     options = {
