@@ -1,0 +1,36 @@
+#include <CLI/CLI.hpp>
+
+#include "agent/cli/commands.h"
+#include "agent/cli/uninstall.h"
+
+namespace plimsoll::cli {
+namespace {
+
+void add_uninstall(CLI::App& app, ExitCode& exit_code) {
+  struct Where {
+    std::string kubeconfig;
+    std::string namespace_name = "plimsoll";
+  };
+  const auto where = std::make_shared<Where>();
+  CLI::App* command = app.add_subcommand(
+      "uninstall", "Stop the cluster's daemons, clear their marks, and list the pods that stay resized.");
+  command->footer(
+      "Examples:\n  plimsoll uninstall --kubeconfig ~/.kube/config && kubectl delete -k manifests");
+  command
+      ->add_option("--kubeconfig", where->kubeconfig,
+                   "An administrator's credentials. Default: the pod's own.")
+      ->type_name("FILE");
+  command->add_option("-n,--namespace", where->namespace_name, "Where Plimsoll is installed.")
+      ->type_name("NAME")
+      ->capture_default_str();
+  command->callback(
+      [&exit_code, where] { exit_code = conclude(uninstall(where->kubeconfig, where->namespace_name)); });
+}
+
+}  // namespace
+
+void add_cluster_commands(CLI::App& app, const Options& /*options*/, ExitCode& exit_code) {
+  add_uninstall(app, exit_code);
+}
+
+}  // namespace plimsoll::cli
