@@ -39,7 +39,7 @@ Result<std::string> endpoint(Text text) {
 }
 
 Result<std::vector<std::string>> patterns(Text text) {
-  ASSIGN_OR_RETURN(const std::vector<std::string> all, words(text));
+  ASSIGN_OR_RETURN(std::vector<std::string> all, words(text));
   for (const std::string& pattern : all) {
     if (std::ranges::count(pattern, '/') != 1 || pattern.starts_with('/') || pattern.ends_with('/')) {
       return invalid("expected NAMESPACE/NAME, such as monitoring/*, not {}", in_quotes(pattern));

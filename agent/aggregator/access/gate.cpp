@@ -69,7 +69,7 @@ Result<json> user_of(kube::Http* api, const std::string& token) {
 
 Result<std::string> authorize(kube::Http* api, const std::string& token, Privilege privilege) {
   ASSIGN_OR_RETURN(const json user, user_of(api, token));
-  const std::string name = user["username"];
+  std::string name = user["username"];
   const char* verb = privilege == Privilege::kRead ? "get" : "update";
   ASSIGN_OR_RETURN(
       const json status,

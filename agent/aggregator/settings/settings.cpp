@@ -16,7 +16,7 @@ Result<std::string> name_or_none(Text text) {
 }
 
 Result<std::vector<std::string>> host_names(Text text) {
-  ASSIGN_OR_RETURN(const std::vector<std::string> names, words(text));
+  ASSIGN_OR_RETURN(std::vector<std::string> names, words(text));
   for (const std::string& name : names) RETURN_IF_ERROR(host_name(name).status());
   return names;
 }

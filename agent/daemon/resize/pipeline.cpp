@@ -42,7 +42,7 @@ struct Pipeline::Turn {
 };
 
 Result<Pipeline::Turn> Pipeline::take_turn(const std::string& pod_uid) const {
-  const Status gone = refuse(reason::kInvalid, "the pod is not running on this node");
+  Status gone = refuse(reason::kInvalid, "the pod is not running on this node");
   EntryPointer entry = parts_.directory.find(pod_uid);
   if (!entry) return gone;
   Turn turn{entry->handle, std::unique_lock(entry->handle->resizing, parts_.settings.resize_timeout * 2)};

@@ -334,8 +334,8 @@ TEST_F(Policy, WhatTheWebhookMakesPassesItsLimitRangeAndIsNotChangedAgain) {
     vpa_.policies["*"].requests_only = *rc::gen::arbitrary<bool>();
     advise({between(1, 3000)});
     const auto [request, limit] = add_admitted("a").blueprint->pod.containers[0].resources.cpu;
-    RC_ASSERT(request >= bounds.least.cpu && request <= limit && limit <= bounds.most.cpu &&
-              *limit / *request <= 3);
+    RC_ASSERT((request >= bounds.least.cpu && request <= limit && limit <= bounds.most.cpu &&
+               *limit / *request <= 3));
     memories_.clear();
     RC_ASSERT(look().summaries[0].pods_to_resize == 0);
   }));
