@@ -109,8 +109,9 @@ def test_the_package_and_then_a_clone_are_installed_do_the_job_and_are_removed(b
             admin,
         )
         shell(f"packaging/node-credential node >{tmp_path}/kubeconfig", admin)
-        with pytest.raises(RuntimeError, match="only taints and conditions"):
-            shell("kubectl label node node trusted=yes", tmp_path / "kubeconfig")
+        # The API server takes a moment to put a new policy into force.
+        label = "kubectl label node node trusted=yes --dry-run=server || true"
+        wait_for("the policy", lambda: "only taints and conditions" in shell(label, tmp_path / "kubeconfig"))
         # The guest reaches the API server on a port of its own.
         credential = re.sub(
             r"(127.0.0.1):\d+", rf"\1:{GUEST_API_PORT}", (tmp_path / "kubeconfig").read_text()
