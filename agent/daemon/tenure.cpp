@@ -2,7 +2,6 @@
 
 #include <spdlog/spdlog.h>
 
-#include <array>
 #include <cstdlib>
 
 #include "agent/serving/lifecycle.h"
@@ -20,11 +19,18 @@ constexpr const char* kClaim = "/run/plimsoll/claim.lock";
 constexpr const char* kSteppedDown = "PLIMSOLL_STEPPED_DOWN";
 
 Result<Tenure> take_locks(const Settings& settings) {
-  const std::array<cgroups::Path, 3> paths{settings.state_dir / "lock", settings.socket.string() + ".lock",
-                                           kNodeLock};
-  Tenure locks(paths.size());
-  for (std::size_t i = 0; i < paths.size(); ++i) {
-    ASSIGN_OR_RETURN(locks[i], take_lock(paths[i], kName));
+  Result<cgroups::File> state = take_lock(settings.state_dir / "lock", kName);
+  // A node whose disk is full or has gone read-only needs its guard most, and the other locks keep us single.
+  const bool disk_is_ill =
+      absl::IsResourceExhausted(state.status()) || absl::IsPermissionDenied(state.status());
+  if (!disk_is_ill) RETURN_IF_ERROR(state.status());
+  Tenure locks(3);
+  ASSIGN_OR_RETURN(locks[0], take_lock(settings.socket.string() + ".lock", kName));
+  ASSIGN_OR_RETURN(locks[1], take_lock(kNodeLock, kName));
+  if (disk_is_ill) {
+    spdlog::error("nothing can be stored for now: {}", message_of(state.status()));
+  } else {
+    locks[2] = std::move(*state);
   }
   return locks;
 }

@@ -5,6 +5,8 @@
 #include <zlib.h>
 
 #include <algorithm>
+#include <cstring>
+#include <vector>
 
 namespace plimsoll::journal {
 namespace {
@@ -34,13 +36,15 @@ Status File::open() {
   cgroups::File file(::open(path_.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));
   if (file && ::lseek(file.descriptor(), 0, SEEK_END) < 2 * half_)
     errno = ::posix_fallocate(file.descriptor(), 0, 2 * half_);
-  if (!file || ::lseek(file.descriptor(), 0, SEEK_END) < 2 * half_)
-    return cgroups::errno_status("cannot make " + path_.string());
-  file_ = std::move(file);
+  writable_ = file && ::lseek(file.descriptor(), 0, SEEK_END) >= 2 * half_;
+  Status status = writable_ ? absl::OkStatus() : cgroups::errno_status("cannot make " + path_.string());
+  // What is there can be read all the same.
+  if (!writable_ && file_) return status;
+  file_ = writable_ ? std::move(file) : cgroups::File::for_reading(path_);
   places_ = scan_half(0);
   std::ranges::copy(scan_half(half_), std::back_inserter(places_));
   std::ranges::sort(places_, {}, &Place::sequence);
-  return absl::OkStatus();
+  return status;
 }
 
 std::optional<std::string> File::read_at(Place& place) const {
@@ -57,13 +61,35 @@ std::optional<std::string> File::read_at(Place& place) const {
   return payload;
 }
 
-// Beyond the first gap in the numbers lies what this half held the time before.
+// Looks past damage for a record numbered above `after`. Only a likely header is worth a checksum.
+std::optional<File::Place> File::find_record(std::int64_t from, std::int64_t end, std::uint64_t after) const {
+  constexpr int kMostFalseHeaders = 256;
+  constexpr std::uint64_t kHighestNumber = 1ULL << 32;
+  std::vector<char> window(16 << 10);
+  int false_headers = 0;
+  for (std::int64_t base = from; base + kHeaderSize <= end; base += std::ssize(window) - kHeaderSize) {
+    const std::int64_t got =
+        ::pread(file_.descriptor(), window.data(), std::min(std::ssize(window), end - base), base);
+    for (std::int64_t at = 0; at + kHeaderSize <= got; ++at) {
+      Header header;
+      std::memcpy(&header, &window[at], kHeaderSize);
+      const std::uint64_t highest = after > 0 ? after + 1 + (base + at - from) / kHeaderSize : kHighestNumber;
+      if (header.sequence <= after || header.sequence > highest || header.size > half_) continue;
+      if (Place place{.offset = base + at}; read_at(place)) return place;
+      if (++false_headers > kMostFalseHeaders) return std::nullopt;
+    }
+  }
+  return std::nullopt;
+}
+
+// After the newest record lies what this half held the time before, with lower numbers.
 std::deque<File::Place> File::scan_half(std::int64_t start) const {
   std::deque<Place> found;
-  for (Place place{.offset = start}; place.offset < start + half_ && read_at(place);
-       place.offset = place.end) {
-    if (!found.empty() && place.sequence != found.back().sequence + 1) break;
-    found.push_back(place);
+  for (Place last{.end = start}; last.end < start + half_; found.push_back(last)) {
+    Place place{.offset = last.end};
+    const auto next = read_at(place) ? place : find_record(last.end, start + half_, last.sequence);
+    if (!next || next->sequence <= last.sequence) break;
+    last = *next;
   }
   return found;
 }
@@ -72,7 +98,7 @@ Status File::append(const std::string& payload) {
   const std::int64_t size = kHeaderSize + std::ssize(payload);
   if (size > half_) return absl::OutOfRangeError("the record is larger than half the journal");
   std::unique_lock lock(mutex_);
-  if (!file_) RETURN_IF_ERROR(open());
+  if (!writable_) RETURN_IF_ERROR(open());
   const Place last = places_.empty() ? Place{} : places_.back();
   Place place{last.sequence + 1, last.end};
   if (const std::int64_t half_start = last.offset / half_ * half_; place.offset + size > half_start + half_) {

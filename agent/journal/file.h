@@ -13,7 +13,8 @@ namespace plimsoll::journal {
 
 // Numbered records in a file of fixed size. Its blocks are taken when it is made, so a full disk stops
 // nothing. Records fill one half and then the other, which drops the oldest half. Each has a checksum, so a
-// crash can lose only the one being written. Safe to share between threads.
+// crash can lose only the one being written, and damage only those that it touches. Safe to share between
+// threads.
 class File {
  public:
   static constexpr std::int64_t kDefaultSize = 8 << 20;
@@ -35,12 +36,14 @@ class File {
 
   Status open();
   std::optional<std::string> read_at(Place& place) const;
+  std::optional<Place> find_record(std::int64_t from, std::int64_t end, std::uint64_t after) const;
   std::deque<Place> scan_half(std::int64_t start) const;
 
   const cgroups::Path path_;
   const std::int64_t half_;
   mutable std::mutex mutex_;
   cgroups::File file_;
+  bool writable_ = false;
   // Oldest first.
   std::deque<Place> places_;
 };

@@ -11,10 +11,7 @@ using cgroups::File;
 Result<File> take_lock(const cgroups::Path& path, std::string_view program) {
   std::error_code failure;
   if (path.has_parent_path()) std::filesystem::create_directories(path.parent_path(), failure);
-  if (failure) {
-    return absl::UnavailableError(
-        fmt::format("cannot create {}: {}", path.parent_path().string(), failure.message()));
-  }
+  if (failure) return absl::ErrnoToStatus(failure.value(), "cannot create " + path.parent_path().string());
   File lock(::open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));
   if (!lock) return cgroups::errno_status("cannot create " + path.string());
   if (::flock(lock.descriptor(), LOCK_EX | LOCK_NB) != 0)

@@ -25,6 +25,31 @@ TEST(JournalFile, ATornRecordCostsOnlyItself) {
   EXPECT_THAT(contents(File(path, 1024)), ElementsAre("first", "third"));
 }
 
+TEST(JournalFile, DamageAnywhereCostsOnlyTheRecordsThatItTouches) {
+  EXPECT_TRUE(rc::check([] {
+    const Scratch directory;
+    const cgroups::Path path = directory.root() / "journal";
+    File file(path, 512);
+    for (int i = *rc::gen::inRange(3, 24); i > 0; --i)
+      RC_ASSERT(file.append(std::string(*rc::gen::inRange(8, 40), static_cast<char>('a' + i))).ok());
+    const std::vector<std::string> before = contents(file);
+    std::string bytes = *cgroups::read_file(path);
+    bytes[*rc::gen::resize(100, rc::gen::inRange(0, 512))] ^= 0x55;
+    directory.write("journal", bytes);
+
+    RC_ASSERT(File(path, 512).append("afterwards").ok());
+
+    const std::vector<std::string> after = contents(File(path, 512));
+    RC_ASSERT(after.back() == "afterwards");
+    // The older half may have made way.
+    const auto newest = std::span(before).last(std::min<std::size_t>(before.size(), 4));
+    const auto is_lost = [&after](const std::string& record) {
+      return std::ranges::count(after, record) != 1;
+    };
+    RC_ASSERT(std::ranges::count_if(newest, is_lost) <= 1);
+  }));
+}
+
 TEST(JournalFile, ReadsFormatVersionOne) {
   using namespace std::string_literals;
   const Scratch directory;
