@@ -83,6 +83,15 @@ WallTime parse_opt_out(const json& object) {
   return karpenter == "true" || duration.ok() ? WallTime::max() : WallTime{};
 }
 
+bool is_our_message(const std::string& message) { return message.find("Plimsoll") != std::string::npos; }
+
+bool has_our_disruption(const json& status) {
+  return std::ranges::any_of(at(status, {"conditions"}), [](const json& condition) {
+    return at(condition, {"type"}) == "DisruptionTarget" && at(condition, {"status"}) == "True" &&
+           is_our_message(text_at(condition, {"message"}));
+  });
+}
+
 // Kubelet leaves no reason on a pod that exits 0, so its condition counts too.
 std::string parse_kubelet_eviction(const json& status) {
   std::string message = at(status, {"reason"}) == "Evicted" ? text_at(status, {"message"}) : "";
@@ -91,7 +100,7 @@ std::string parse_kubelet_eviction(const json& status) {
     if (at(condition, {"type"}) == "DisruptionTarget" && text.starts_with("The node was low on resource"))
       message = text;
   }
-  return message.find("Plimsoll") == std::string::npos ? message : "";
+  return is_our_message(message) ? "" : message;
 }
 
 PressureMarks parse_marks(const json& node) {
@@ -159,7 +168,8 @@ Pod parse_pod(const json& object) {
           .evicted_by_kubelet = parse_kubelet_eviction(status),
           .generation = metadata.value("generation", std::int64_t{0}),
           .finished = phase == "Failed" || phase == "Succeeded",
-          .marked_evicted = phase == "Failed" && at(status, {"reason"}) == "Evicted"};
+          .marked_evicted = phase == "Failed" && at(status, {"reason"}) == "Evicted",
+          .marked_disrupted = has_our_disruption(status)};
   for (const json& container : at(spec, {"initContainers"})) {
     const Role role = at(container, {"restartPolicy"}) == "Always" ? Role::kSidecar : Role::kInit;
     pod.containers.push_back(parse_container(container, role, at(status, {"initContainerStatuses"})));
@@ -217,6 +227,13 @@ std::string disruption_patch(const std::string& uid, const std::string& message,
   json patch;
   patch["metadata"]["uid"] = uid;
   patch["status"]["conditions"].push_back(disruption_condition(message, time));
+  return patch.dump();
+}
+
+std::string reprieve_patch(const std::string& uid) {
+  json patch;
+  patch["metadata"]["uid"] = uid;
+  patch["status"]["conditions"].push_back({{"type", "DisruptionTarget"}, {"$patch", "delete"}});
   return patch.dump();
 }
 

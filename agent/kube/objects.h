@@ -54,6 +54,7 @@ Annotations parse_annotations(const nlohmann::json& object);
 // Each patch names the pod's UID, so that it fails on a later pod of the same name.
 std::string resize_patch(const Pod& pod, const ResourcesByContainer& to);
 std::string disruption_patch(const std::string& uid, const std::string& message, WallTime time);
+std::string reprieve_patch(const std::string& uid);
 std::string evicted_patch(const std::string& uid, const std::string& message, WallTime time);
 
 std::string eviction_object(const Pod& pod, Duration grace);

@@ -88,6 +88,8 @@ struct Pod {
   std::int64_t generation = 0;
   bool finished = false;
   bool marked_evicted = false;
+  // It has the DisruptionTarget condition, and from us.
+  bool marked_disrupted = false;
   ResizeProgress resize;
 
   bool operator==(const Pod&) const = default;

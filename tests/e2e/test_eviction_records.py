@@ -80,6 +80,21 @@ def test_a_statefulsets_replacement_never_overlaps_its_victim(node, daemon):
     assert not victim.cgroup.populated()
 
 
+def test_a_pod_whose_eviction_was_forgotten_runs_on_without_our_condition(node, daemon):
+    ours, theirs = node.start(pod("ours", load.hold()), pod("theirs", load.hold()))
+    for each, message in ((ours, "Plimsoll chose this pod."), (theirs, "The node is shutting down.")):
+        disruption = {"type": "DisruptionTarget", "status": "True", "reason": "TerminationByKubelet"}
+        patch = {"status": {"conditions": [disruption | {"message": message}]}}
+        node.api.patch("pods", each.namespace, f"{each.name}/status", patch)
+
+    daemon.start()
+
+    wait_event(node, ours, "EvictionAbandoned")
+    assert condition(node.manifest(ours), "DisruptionTarget") is None
+    assert condition(node.manifest(theirs), "DisruptionTarget")
+    assert ours.alive() and theirs.alive()
+
+
 def test_with_the_api_server_down_the_node_is_saved_and_the_books_put_right(node, daemon, no_kernel_oom):
     """awslabs/amazon-eks-ami#1145"""
     web, first, second = node.start(

@@ -95,8 +95,9 @@ void Bookkeeper::note(const report::LimitEnforced& enforced) {
 void Bookkeeper::take_on(const Pod& pod, const std::string& message, WallTime time) {
   intents_.write([&](EvictionIntents& intents) {
     intents.by_uid[pod.uid] = {pod.namespace_name, pod.name, pod.owner, message, time};
-    std::erase_if(intents.recent,
-                  [&](WallTime old) { return time - old > parts_.settings.max_evictions_period; });
+    std::erase_if(intents.recent, [&](WallTime old) {
+      return std::chrono::abs(time - old) > parts_.settings.max_evictions_period;
+    });
     intents.recent.push_back(time);
   });
   saver_.poke();
@@ -117,7 +118,7 @@ Duration Bookkeeper::step() {
     Progress& progress = progress_[uid];
     if (Clock::now() < progress.retry_at) continue;
     const bool had_problem = !std::exchange(progress.problem, {}).ok();
-    const bool done = intent.owner == Owner::kRuntime ? stop_sandbox(uid, intent, progress)
+    const bool done = intent.owner == Owner::kRuntime ? stop_sandbox(uid, progress)
                                                       : settle_with_cluster(uid, intent, progress);
     if (!progress.problem.ok()) {
       progress.retry_at = Clock::now() + 1s;
@@ -138,14 +139,46 @@ Duration Bookkeeper::step() {
     progress_.erase(uid);
     saver_.poke();
   }
-  return progress_.empty() ? Worker::kUntilPoked : 250ms;
+  const bool settled = reprieve_forgotten_victims();
+  return !progress_.empty() ? 250ms : settled ? Worker::kUntilPoked : 5s;
 }
 
-bool Bookkeeper::stop_sandbox(const std::string& uid, const EvictionIntent& intent, Progress& progress) {
+// An intent can be given up, or lost with the state disk. Nobody else would ever take our condition off a pod
+// that runs on, and a Job would put its next failure down to a disruption.
+bool Bookkeeper::reprieve_forgotten_victims() {
+  const TablePointer table = parts_.directory.table();
+  std::set<std::string> reprieved;
+  bool settled = true;
+  for (const PodEntry& entry : table->pods) {
+    const Pod& pod = entry.pod;
+    if (!pod.marked_disrupted || pod.finished || pod.deletion_due || entry.handle->evicted_at() ||
+        progress_.contains(pod.uid)) {
+      continue;
+    }
+    if (!reprieved_.contains(pod.uid)) {
+      const Status status =
+          parts_.cluster->patch_status(pod.namespace_name, pod.name, kube::reprieve_patch(pod.uid)).status();
+      if (absl::IsUnavailable(status) || absl::IsUnauthenticated(status)) {
+        settled = false;
+        continue;
+      }
+      if (status.ok()) {
+        parts_.recorder.record(kind::kEvictionAbandoned, &pod,
+                               "An earlier eviction was not finished, so the pod runs on, and is no longer "
+                               "marked as a disruption's target.");
+      }
+    }
+    reprieved.insert(pod.uid);
+  }
+  reprieved_ = std::move(reprieved);
+  return settled;
+}
+
+bool Bookkeeper::stop_sandbox(const std::string& uid, Progress& progress) {
   const EntryPointer entry = parts_.directory.find(uid);
   if (!entry) return true;
   // What its volumes hold counts as relief on its way for as long as we hold the pod.
-  if (entry->pod.finished) return WallClock::now() - intent.time >= eviction::kReliefDeadline;
+  if (entry->pod.finished) return Clock::now() - progress.began >= eviction::kReliefDeadline;
   if (has_processes(entry) || entry->sandbox_id.empty()) return false;
   const Status status = parts_.runtime.stop_sandbox(entry->sandbox_id);
   if (!absl::IsNotFound(status)) progress.problem = status;

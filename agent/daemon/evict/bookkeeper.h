@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "agent/daemon/base/recorder.h"
 #include "agent/daemon/base/store.h"
 #include "agent/daemon/discovery/directory.h"
@@ -38,6 +40,7 @@ class Bookkeeper {
  private:
   // How far this run of the daemon has got with an intent.
   struct Progress {
+    Time began = Clock::now();
     bool disruption_sent = false;
     std::optional<Time> marked_at;
     int marks = 0;
@@ -52,13 +55,16 @@ class Bookkeeper {
   void take_on(const Pod& pod, const std::string& message, WallTime time);
   Duration step();
   // These are true when nothing is left to do.
-  bool stop_sandbox(const std::string& uid, const EvictionIntent& intent, Progress& progress);
+  bool stop_sandbox(const std::string& uid, Progress& progress);
   bool settle_with_cluster(const std::string& uid, const EvictionIntent& intent, Progress& progress);
+  // False if it must be tried again.
+  bool reprieve_forgotten_victims();
   bool patch(const EvictionIntent& intent, std::string body, Progress& progress);
 
   const Parts parts_;
   Shared<EvictionIntents> intents_;
   std::map<std::string, Progress> progress_;
+  std::set<std::string> reprieved_;
   // A slow API server must not keep an intent off the disk.
   Worker saver_;
   Worker worker_;

@@ -47,8 +47,11 @@ void SoftEvictor::add_what_the_guard_ignores(Snapshot& snapshot) const {
     const Pod& pod = *reading.pod;
     if (asked_.contains(pod.uid)) reading.evicted_at = asked_.at(pod.uid);
     // A pod that is being deleted is relief on its way for as long as its grace period lasts.
-    if (pod.deletion_due)
-      reading.evicted_at = snapshot.time - std::max<Duration>(wall_now - *pod.deletion_due, 0s);
+    // Our own clock may be ahead of the API server's, which must not cut short the wait for our own victim.
+    if (pod.deletion_due) {
+      const Time due = snapshot.time - std::max<Duration>(wall_now - *pod.deletion_due, 0s);
+      reading.evicted_at = std::max(due, reading.evicted_at.value_or(due));
+    }
     if (reading.protection != Protection::kNone) continue;
     if (pod.opted_out_until > wall_now) reading.protection = Protection::kOptedOut;
     if (refused_.contains(pod.uid)) reading.protection = Protection::kRefused;

@@ -101,6 +101,15 @@ TEST(Patches, TheDisruptionAloneLeavesThePhase) {
   EXPECT_EQ(json::parse(evicted_patch("u", "why", {}))["status"]["phase"], "Failed");
 }
 
+TEST(Pods, OnlyOurOwnDisruptionIsOursToWithdraw) {
+  const auto disrupted = [](const char* message) {
+    return parsed(json{{"status", json::parse(disruption_patch("u", message, {}))["status"]}}.dump().c_str())
+        .marked_disrupted;
+  };
+  EXPECT_TRUE(disrupted("Plimsoll chose this pod."));
+  EXPECT_FALSE(disrupted("The node was low on resource: memory."));
+}
+
 TEST(Events, HaveAValidNameForTheLongestPodName) {
   const Event event{.namespace_name = "shop", .pod_name = std::string(200, 'a') + "-" + std::string(52, 'b')};
   const std::string name = json::parse(event_object(event, "node"))["metadata"]["name"];
