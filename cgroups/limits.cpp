@@ -46,6 +46,14 @@ absl::StatusOr<Limits> read_limits(const Path& cgroup) {
   return limits;
 }
 
+File open_inner_memory_limit(const Path& container) {
+  return File::for_both(container / "container/memory.max");
+}
+
+void raise_inner_memory_limit(const File& inner, std::int64_t from, std::int64_t to) {
+  if (inner && to > from && inner.read_number() == from) inner.write_number(to);
+}
+
 absl::Status write_limits(const Path& cgroup, Driver driver, const LimitsUpdate& update) {
   if (!update.memory_bytes && !update.cpu_quota_microseconds && !update.cpu_weight) return absl::OkStatus();
   if (driver == Driver::kSystemd) return set_unit_limits(cgroup.filename(), update);

@@ -28,6 +28,12 @@ struct LimitsUpdate {
 
 absl::StatusOr<Limits> read_limits(const Path& cgroup);
 
+// crun keeps a container's processes in a child cgroup, with a second copy of the memory limit. Closed if
+// there is no such child.
+File open_inner_memory_limit(const Path& container);
+// Does not block. A limit other than `from` is the container's own doing, and stays.
+void raise_inner_memory_limit(const File& inner, std::int64_t from, std::int64_t to);
+
 // Goes through systemd under its driver, which would undo a direct write at its next reload.
 absl::Status write_limits(const Path& cgroup, Driver driver, const LimitsUpdate& update);
 

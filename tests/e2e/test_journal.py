@@ -11,12 +11,8 @@ from support.outcomes import wait_evicted
 SMALL_DISK = "/run/small-disk"
 
 
-def journal(daemon):
-    return [json.loads(line) for line in daemon.cli("events", "-o", "json").stdout.splitlines()]
-
-
 def wait_journalled(daemon, victim):
-    wait_for("the entry", lambda: ("evict", victim.ref) in [(e["kind"], e["pod"]) for e in journal(daemon)])
+    wait_for("the entry", lambda: ("evict", victim.ref) in [(e["kind"], e["pod"]) for e in daemon.journal()])
 
 
 @pytest.mark.runtime
@@ -58,7 +54,9 @@ def small_disk(node):
 
 
 @pytest.mark.runtime
-def test_a_full_state_disk_stops_neither_the_eviction_nor_its_record(node, daemon, small_disk):
+def test_a_full_state_disk_stops_neither_the_eviction_nor_its_record_nor_a_read_only_one_a_start(
+    node, daemon, small_disk
+):
     [leaker] = node.start(pod("leaker", load.leak(200)))
     daemon.start("--state-dir", small_disk, *line_below(node, 200))
     assert "No space left" in node.guest.attempt(f"cat /dev/zero >{small_disk}/filler").stderr
@@ -68,8 +66,9 @@ def test_a_full_state_disk_stops_neither_the_eviction_nor_its_record(node, daemo
 
     wait_journalled(daemon, leaker)
     daemon.kill()
+    node.guest.run(f"mount -o remount,ro {small_disk}")
     daemon.start_again()
-    assert [each["pod"] for each in journal(daemon) if each["kind"] == "evict"] == [leaker.ref]
+    assert [each["pod"] for each in daemon.journal() if each["kind"] == "evict"] == [leaker.ref]
 
 
 def faults(daemon):

@@ -3,6 +3,7 @@
 import pytest
 
 from lab import MIB, load, pod, wait_for
+from lab.specs import under_crun
 from support.agreement import assert_agreement, spec_of, wait_agreement
 from support.faults import api_outage
 from support.outcomes import assert_done, assert_survive, wait_event, wait_oom_killed
@@ -39,6 +40,20 @@ def test_bursts_are_rescued_and_each_pod_keeps_its_class(node, daemon, no_kernel
         assert spec_of(node, burstable)["requests"] == {"memory": 64 * MIB}
         assert spec_of(node, guaranteed)["requests"] == {"cpu": 1000, "memory": CEILING}
         assert wait_event(node, burstable, "Rescued")["message"]
+
+
+@pytest.mark.cluster
+def test_under_crun_a_burst_is_rescued_and_a_resize_reaches_the_inner_cgroup(node, daemon, no_kernel_oom):
+    [web] = node.start(under_crun(rescuable("web", load.burst(200))))
+    daemon.start()
+
+    survive_burst(daemon, web)
+    wait_agreement(node, web)
+    assert_done(daemon.resize(web, "--limits", "memory=320Mi"))
+
+    assert_agreement(node, web)
+    assert int(web.app.cgroup.read("container/memory.max")) == 320 * MIB
+    no_kernel_oom()
 
 
 @pytest.mark.cluster

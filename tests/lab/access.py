@@ -44,6 +44,14 @@ def grant(node: ClusterNode, credentials: Credentials) -> tuple[list[str], dict[
     return ["--kubeconfig", KUBECONFIG], {}
 
 
+def rotate_token(node: ClusterNode) -> None:
+    """Revokes the in-cluster token, and puts a new one in its place."""
+    node.api.delete("serviceaccounts", ACCOUNT_NAMESPACE, ACCOUNT)
+    _create_role(node)
+    node.guest.write(f"{POD_SECRETS}/token.new", _token(node))
+    node.guest.run(f"mv {POD_SECRETS}/token.new {POD_SECRETS}/token")
+
+
 def _create_role(node: ClusterNode) -> None:
     metadata = {"name": ACCOUNT}
     rules = [{"apiGroups": [""], "resources": [name], "verbs": verbs} for name, verbs in RIGHTS.items()]

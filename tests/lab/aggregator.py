@@ -62,6 +62,9 @@ class Aggregator(ExitStack):
     def kill(self) -> None:
         self._children.stop()
 
+    def signal(self, number: int) -> None:
+        self._process.send_signal(number)
+
     def stop(self) -> int:
         """An orderly stop. Returns the exit code."""
         self._process.terminate()

@@ -15,13 +15,14 @@ _GROUPS = {
     "apis/autoscaling/v2": ["horizontalpodautoscalers"],
     "apis/batch/v1": ["jobs", "cronjobs"],
     "apis/coordination.k8s.io/v1": ["leases"],
+    "apis/node.k8s.io/v1": ["runtimeclasses"],
     "apis/policy/v1": ["poddisruptionbudgets"],
     "apis/rbac.authorization.k8s.io/v1": ["clusterroles", "clusterrolebindings", "roles", "rolebindings"],
     "apis/scheduling.k8s.io/v1": ["priorityclasses"],
 }
 _CLUSTER_WIDE = {
     "namespaces", "nodes", "clusterroles", "clusterrolebindings", "priorityclasses",
-    "mutatingwebhookconfigurations", "customresourcedefinitions",
+    "mutatingwebhookconfigurations", "customresourcedefinitions", "runtimeclasses",
 }
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from .api import Api
 from .credentials import Authority
+from .host import Children
 from .node import NODE_NAME, Node
 from .pods import Cgroup, Container, Pod
 from .specs import Json, all_containers
@@ -32,6 +33,8 @@ KUBELET_DEFAULTS: Json = {
 class ClusterNode(Node):
     kind = "cluster"
     _log_files = [*Node._log_files, "/var/log/kubelet.log"]
+    # QEMU and the control plane, if this process started them.
+    host_processes: Children
 
     def __init__(self, directory: Path) -> None:
         super().__init__(directory)
@@ -53,9 +56,13 @@ class ClusterNode(Node):
         """Restarts kubelet with these KubeletConfiguration fields. Pods keep running."""
         self.guest.write(KUBELET_CONFIG, json.dumps(KUBELET_DEFAULTS | settings))
         self.guest.run("systemctl stop kubelet; : >/var/log/kubelet.log; systemctl start kubelet")
+        self.wait_kubelet()
+        self.wait_schedulable()
+
+    def wait_kubelet(self) -> None:
+        """Until it has listed its pods. Its log must have been emptied as it was restarted."""
         wait_for("kubelet to start", lambda: self.guest.succeeds(
             "grep -q 'SyncLoop ADD.*source=\"api\"' /var/log/kubelet.log"), timeout=240, interval=0.5)
-        self.wait_schedulable()
 
     def wait_schedulable(self) -> None:
         def schedulable(node: Json) -> bool:
@@ -87,6 +94,8 @@ class ClusterNode(Node):
         if manifest["kind"] == "Pod" and (priority := manifest["spec"].pop("priority", 0)):
             name = manifest["spec"]["priorityClassName"] = f"priority-{priority}"
             self.api.ensure({"kind": "PriorityClass", "metadata": {"name": name}, "value": priority})
+        if handler := manifest.get("spec", {}).get("runtimeClassName"):
+            self.api.ensure({"kind": "RuntimeClass", "metadata": {"name": handler}, "handler": handler})
         return self.api.create(manifest, self.namespace)
 
     def start(self, *manifests: Json) -> list[Pod]:

@@ -2,6 +2,7 @@
 
 import json
 import shlex
+from collections.abc import Sequence
 
 from . import web
 from .access import Credentials, grant
@@ -25,8 +26,10 @@ class Daemon:
         self._command = ""
         install_product(node.guest)
 
-    def start(self, *flags: str, credentials: Credentials = Credentials.TOKEN) -> None:
-        """Starts the daemon, and waits until it is armed and knows the running pods."""
+    def start(
+        self, *flags: str, credentials: Credentials = Credentials.TOKEN, unit: Sequence[str] = ()
+    ) -> None:
+        """Waits until the daemon is armed and knows the running pods. `unit` holds systemd's settings."""
         environment: dict[str, str] = {}
         if isinstance(self._node, ClusterNode):
             access, environment = grant(self._node, credentials)
@@ -37,6 +40,7 @@ class Daemon:
             "--property=KillMode=process",
             f"--property=StandardOutput=append:{DAEMON_LOG}",
             *(f"--setenv={name}={value}" for name, value in environment.items()),
+            *(f"--property={setting}" for setting in unit),
             "/usr/local/bin/plimsolld", *flags,
         ])
         self.start_again()
@@ -79,6 +83,10 @@ class Daemon:
         self._guest.attempt(f"systemctl stop {UNIT}")
         self.wait_exited()
 
+    def restart(self) -> None:
+        """Does not wait until it is armed."""
+        self._guest.run(f"systemctl restart {UNIT}")
+
     def reset(self) -> None:
         """Ends whatever is left of the daemon, and forgets its state."""
         cgroup = f"/sys/fs/cgroup/system.slice/{UNIT}"
@@ -104,6 +112,9 @@ class Daemon:
 
     def decisions(self, kind: str) -> list[Json]:
         return [each for each in self.status()["decisions"] if each["kind"] == kind]
+
+    def journal(self) -> list[Json]:
+        return [json.loads(line) for line in self._guest.run("plimsoll events -o json").splitlines()]
 
     def resize(self, pod: Pod, *arguments: str) -> Json:
         """The JSON of `plimsoll resize`, with its exit code as "exit"."""

@@ -44,20 +44,30 @@ class Children:
     """Long-running processes, each with a log in one directory. Start them from the main thread."""
 
     def __init__(self, directory: Path) -> None:
-        self._directory = directory
+        self.directory = directory
         self._processes: dict[str, subprocess.Popen[bytes]] = {}
+        self._commands: dict[str, tuple[Argument, ...]] = {}
 
     def start(self, name: str, *command: Argument) -> "subprocess.Popen[bytes]":
-        with open(self._directory / f"{name}.log", "wb") as log:
+        self._commands[name] = command
+        with open(self.directory / f"{name}.log", "wb") as log:
             self._processes[name] = subprocess.Popen(
                 mortal(*command), stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True
             )
         return self._processes[name]
 
+    def signal(self, name: str, number: int) -> None:
+        self._processes[name].send_signal(number)
+
+    def start_again(self, name: str) -> None:
+        """After it has been killed."""
+        self._processes[name].wait()
+        self.start(name, *self._commands[name])
+
     def check(self, name: str) -> None:
         """Raises, with the end of its log, if the process has exited."""
         if self._processes[name].poll() is not None:
-            log = (self._directory / f"{name}.log").read_text(errors="replace")
+            log = (self.directory / f"{name}.log").read_text(errors="replace")
             raise RuntimeError(f"{name} exited:\n{log[-4000:]}")
 
     def stop(self) -> None:

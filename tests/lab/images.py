@@ -31,7 +31,7 @@ class Recipe:
 
 
 RECIPES = {
-    "cluster": Recipe("cluster", "trixie", "earlyoom etcd-server", "earlyoom etcd", releases.VERSION),
+    "cluster": Recipe("cluster", "trixie", "crun earlyoom etcd-server", "earlyoom etcd", releases.VERSION),
     "runtime": Recipe("runtime", "bookworm"),
 }
 

@@ -32,8 +32,9 @@ def cluster_node(memory_mib: int = DEFAULT_MEMORY_MIB, kubelet: Json | None = No
     """Debian 13 with kubelet. `kubelet` holds KubeletConfiguration fields."""
     with ExitStack() as stack:
         kept = _kept_directory("cluster")
-        directory = kept or _boot("cluster", memory_mib, stack)
-        node = stack.enter_context(closing(ClusterNode(directory)))
+        children = host.Children(kept) if kept else _boot("cluster", memory_mib, stack)
+        node = stack.enter_context(closing(ClusterNode(children.directory)))
+        node.host_processes = children
         if not kept:
             _prepare(node)
             node.join(kubelet or {})
@@ -45,7 +46,7 @@ def runtime_node(memory_mib: int = DEFAULT_MEMORY_MIB) -> Iterator[RuntimeNode]:
     """Debian 12 with containerd alone."""
     with ExitStack() as stack:
         kept = _kept_directory("runtime")
-        directory = kept or _boot("runtime", memory_mib, stack)
+        directory = kept or _boot("runtime", memory_mib, stack).directory
         node = stack.enter_context(closing(RuntimeNode(directory)))
         if not kept:
             _prepare(node)
@@ -69,7 +70,7 @@ def control_plane() -> Iterator[ControlPlane]:
 def fresh_node() -> Iterator[RuntimeNode]:
     """A runtime node that has never had the product, and a control plane for `add_kubelet`."""
     with ExitStack() as stack:
-        directory = _boot("cluster", DEFAULT_MEMORY_MIB, stack, disk_kind="runtime")
+        directory = _boot("cluster", DEFAULT_MEMORY_MIB, stack, disk_kind="runtime").directory
         node = stack.enter_context(closing(RuntimeNode(directory)))
         node.kind = "fresh"
         _prepare(node)
@@ -99,7 +100,7 @@ def _kept_directory(kind: str) -> Path | None:
     return link.resolve() if os.environ.get("PLIMSOLL_LAB") and link.exists() else None
 
 
-def _boot(kind: str, memory_mib: int, stack: ExitStack, disk_kind: str = "") -> Path:
+def _boot(kind: str, memory_mib: int, stack: ExitStack, disk_kind: str = "") -> host.Children:
     disk = image(disk_kind or kind)
     directory = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="plimsoll-lab-")))
     children = host.Children(directory)
@@ -117,7 +118,7 @@ def _boot(kind: str, memory_mib: int, stack: ExitStack, disk_kind: str = "") -> 
     else:
         boot_guest(disk, directory, memory_mib, children)
     (directory / "facts.json").write_text(json.dumps(facts))
-    return directory
+    return children
 
 
 def _prepare(node: Node) -> None:

@@ -58,7 +58,9 @@ class Container:
     @staticmethod
     def find(name: str, container_id: str, cgroup: Cgroup) -> "Container | None":
         """The container, once its workload is ready."""
-        first_pid = cgroup.guest.attempt(f"sort -n {cgroup.path}/cgroup.procs").stdout.split()[:1]
+        # crun puts the processes in a child.
+        listing = f"cat {cgroup.path}/cgroup.procs {cgroup.path}/container/cgroup.procs | sort -n"
+        first_pid = cgroup.guest.attempt(listing).stdout.split()[:1]
         if not first_pid:
             return None
         result = cgroup.guest.attempt(Progress.command(int(first_pid[0])))

@@ -85,6 +85,11 @@ def pod(name: str, work: Sequence[str], requests: str = "", limits: str = "", **
     return pod_of(name, [container("app", work, requests, limits)], **options)
 
 
+def under_crun(manifest: Json) -> Json:
+    """The same pod, run by crun in place of runc. Only the cluster's guest has it."""
+    return manifest | {"spec": manifest["spec"] | {"runtimeClassName": "crun"}}
+
+
 def controller(kind: str, template: Json) -> Json:
     """A Deployment, StatefulSet or Job that keeps one pod like `template`."""
     metadata = template["metadata"]

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "agent/daemon/discovery/pod_table.h"
+#include "cgroups/limits.h"
 
 namespace plimsoll::daemon {
 
@@ -17,6 +18,7 @@ struct BrakeHandle {
         events(cgroups::File::for_reading(cgroup / "memory.events")),
         high(cgroups::File::for_both(cgroup / "memory.high")),
         limit(cgroups::File::for_both(cgroup / "memory.max")),
+        inner_limit(cgroups::open_inner_memory_limit(cgroup)),
         pod_limit(cgroups::File::for_both(cgroup.parent_path() / "memory.max")) {}
 
   // Set by whoever puts the brake on, and cleared by whoever takes it off.
@@ -28,6 +30,7 @@ struct BrakeHandle {
   const cgroups::File events;
   const cgroups::File high;
   const cgroups::File limit;
+  const cgroups::File inner_limit;
   const cgroups::File pod_limit;
   bool watched = false;
   std::int64_t times_braked = 0;

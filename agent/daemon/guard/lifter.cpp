@@ -124,6 +124,8 @@ void Lifter::answer_demand(const Brake& brake, Bytes demand, Time now) {
   const std::int64_t pod_limit = handle.pod_limit.read_number().value_or(cgroups::kUnlimited);
   if (pod_limit != cgroups::kUnlimited)
     handle.pod_limit.write_number(pod_limit + (*lifted - brake.limit).count);
+  cgroups::raise_inner_memory_limit(handle.inner_limit, handle.limit.read_number().value_or(0),
+                                    lifted->count);
   const bool written = handle.limit.write_number(lifted->count);
   finish(brake, written ? Result::kLifted : Result::kLimitChanged, demand, *lifted);
 }

@@ -164,8 +164,10 @@ Status Actuator::raise_memory(const Pod& pod, const ResourcesByContainer& target
   for (const auto& [name, to] : target) {
     const std::optional<Bytes> present = memory_limit(name);
     if (!present || to.memory.limit < present) continue;
-    status.Update(cgroups::write_limits(entry_->running(name)->cgroup, driver_,
-                                        {.memory_bytes = to.memory.limit->count}));
+    const cgroups::Path& cgroup = entry_->running(name)->cgroup;
+    cgroups::raise_inner_memory_limit(cgroups::open_inner_memory_limit(cgroup), present->count,
+                                      to.memory.limit->count);
+    status.Update(cgroups::write_limits(cgroup, driver_, {.memory_bytes = to.memory.limit->count}));
   }
   return status;
 }
