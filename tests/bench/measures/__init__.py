@@ -1,8 +1,8 @@
 """Every measure, in the order in which it runs and is reported."""
 
 from . import (
-    bursts, culprits, dead_daemon, defaults, fleet, growth, harmless, idle, large_cluster, lift, many_pods,
-    million_files, outage, probes, reaction, resizes, steady, streaming, vpa,
+    bursts, culprits, dead_daemon, defaults, faults, fleet, growth, harmless, idle, large_cluster, lift,
+    many_pods, million_files, outage, probes, reaction, resizes, soak, steady, streaming, vpa,
 )
 
 MEASURES = [
@@ -22,6 +22,8 @@ MEASURES = [
     streaming.MEASURE,
     dead_daemon.MEASURE,
     steady.MEASURE,
+    faults.MEASURE,
+    soak.MEASURE,
     outage.MEASURE,
     fleet.MEASURE,
     large_cluster.MEASURE,

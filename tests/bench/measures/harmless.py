@@ -1,6 +1,5 @@
 """An hour of heavy load that harms nobody, with default settings."""
 
-import json
 import time
 from collections.abc import Iterator
 
@@ -53,7 +52,7 @@ def run(rig: Rig) -> None:
         free.append(free_mib(guest, POD_DISK))
         time.sleep(SAMPLE_SECONDS)
 
-    kinds = [json.loads(line)["kind"] for line in rig.daemon.cli("events", "-o", "json").stdout.splitlines()]
+    kinds = [entry["kind"] for entry in rig.daemon.journal()]
     survivors = [each for each in pods if each.alive()]
     rig.record(
         minutes=elapsed / 60,
