@@ -36,11 +36,6 @@ void allow_many_connections() {
   ::setrlimit(RLIMIT_NOFILE, &files);
 }
 
-Result<std::optional<kube::Credentials>> find_credentials(const Settings& settings) {
-  if (settings.kubeconfig.empty()) return kube::in_cluster_credentials();
-  return kube::load_kubeconfig(settings.kubeconfig);
-}
-
 Result<std::unique_ptr<WebServer>> serve_dashboard(Aggregator& aggregator, const report::Surveyor& surveyor) {
   const Settings& settings = aggregator.settings;
   const Fleet& fleet = aggregator.fleet;
@@ -64,7 +59,8 @@ std::unique_ptr<prometheus::Importer> start_import(const Settings& settings, His
   if (settings.prometheus_url.empty()) return nullptr;
   const kube::Credentials source{.server = settings.prometheus_url,
                                  .authority = {.file = settings.prometheus_ca},
-                                 .token_file = settings.prometheus_token_file};
+                                 .token_file = settings.prometheus_token_file,
+                                 .peer = "Prometheus"};
   return std::make_unique<prometheus::Importer>(history, source, settings.prometheus_selector);
 }
 
@@ -115,7 +111,7 @@ Result<Configuration> configure(int argc, const char* const* argv) {
                    settings::parse_command_line(program, settings_table().declared(), argc, argv));
   ASSIGN_OR_RETURN(const Settings chosen, settings_table().over_defaults(line.given));
   if (!line.output.empty() || line.given.contains("certify")) return Configuration{line, chosen};
-  const auto credentials = find_credentials(chosen);
+  const auto credentials = kube::find_credentials({.kubeconfig = chosen.kubeconfig});
   if (!credentials.ok()) return within("kubeconfig", credentials.status());
   RETURN_IF_ERROR(check_given_secrets(chosen));
   return Configuration{line, chosen, *credentials};

@@ -2,4 +2,4 @@ add_proto_library(api journal node targets fleet)
 add_proto_library(report_api report)
 
 add_library(dial STATIC dial.cpp)
-target_link_libraries(dial PUBLIC model PRIVATE cgroups PkgConfig::grpc++ absl::strings)
+target_link_libraries(dial PUBLIC model PRIVATE cgroups token PkgConfig::grpc++ absl::strings)

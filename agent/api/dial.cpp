@@ -1,12 +1,10 @@
 #include "agent/api/dial.h"
 
 #include <absl/strings/ascii.h>
-#include <absl/strings/strip.h>
 #include <grpcpp/client_context.h>
 #include <grpcpp/create_channel.h>
 
-#include <algorithm>
-
+#include "agent/kube/token.h"
 #include "cgroups/file.h"
 
 namespace plimsoll::api {
@@ -50,11 +48,10 @@ Status show_token(const AggregatorAccess& access, grpc::ClientContext& call) {
 
 Result<std::string> read_token(const std::filesystem::path& file) {
   constexpr std::size_t kShortest = 16;
-  ASSIGN_OR_RETURN(const std::string text, cgroups::read_file(file, 7 << 10));
-  std::string token(absl::StripAsciiWhitespace(absl::StripPrefix(text, "\xEF\xBB\xBF")));
-  if (token.size() >= kShortest && std::ranges::all_of(token, absl::ascii_isgraph)) return token;
-  return invalid("{}: expected a token of at least {} ASCII characters, with no blanks", file.string(),
-                 kShortest);
+  // gRPC takes 8 KiB of headers.
+  ASSIGN_OR_RETURN(std::string token, kube::read_token(file, 7 << 10));
+  if (token.size() >= kShortest) return token;
+  return invalid("{}: expected a token of at least {} characters", file.string(), kShortest);
 }
 
 }  // namespace plimsoll::api

@@ -17,12 +17,6 @@ using nlohmann::json;
 // A pod on a dead node never goes.
 constexpr Duration kLongestStop = 90s;
 
-Result<kube::Credentials> credentials_from(const std::filesystem::path& kubeconfig) {
-  if (!kubeconfig.empty()) return kube::load_kubeconfig(kubeconfig);
-  if (auto credentials = kube::in_cluster_credentials()) return *credentials;
-  return invalid("expected --kubeconfig, since this is not a pod");
-}
-
 Status stop_daemons(kube::Http& api, const std::string& namespace_name) {
   const std::string path =
       fmt::format("/apis/apps/v1/namespaces/{}/daemonsets/plimsolld", kube::escape(namespace_name));
@@ -76,8 +70,9 @@ bool was_sized_by_us(const json& pod) {
 
 }  // namespace
 
-Status uninstall(const std::filesystem::path& kubeconfig, const std::string& namespace_name) {
-  ASSIGN_OR_RETURN(const kube::Credentials credentials, credentials_from(kubeconfig));
+Status uninstall(const std::filesystem::path& kubeconfig, const std::string& context,
+                 const std::string& namespace_name) {
+  ASSIGN_OR_RETURN(const kube::Credentials credentials, kube::operator_credentials(kubeconfig, context));
   kube::Http api(credentials);
   RETURN_IF_ERROR(stop_daemons(api, namespace_name));
   RETURN_IF_ERROR(clear_marks(api, credentials));

@@ -8,7 +8,8 @@
 namespace plimsoll::cli {
 
 // Stops the DaemonSet while its pods still have their rights, takes off whatever marks they leave on nodes,
-// and prints the pods that stay resized. With no kubeconfig it uses the pod's own account.
-Status uninstall(const std::filesystem::path& kubeconfig, const std::string& namespace_name);
+// and prints the pods that stay resized.
+Status uninstall(const std::filesystem::path& kubeconfig, const std::string& context,
+                 const std::string& namespace_name);
 
 }  // namespace plimsoll::cli

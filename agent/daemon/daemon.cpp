@@ -55,11 +55,8 @@ LoadedProbes load_probes(const Settings& settings, bool has_credentials) {
 }
 
 Result<std::optional<kube::Credentials>> find_credentials(const Settings& settings) {
-  constexpr const char* kUsualKubeconfig = "/etc/plimsoll/kubeconfig";
-  if (!settings.kubeconfig.empty()) return kube::load_kubeconfig(settings.kubeconfig);
-  if (auto credentials = kube::in_cluster_credentials()) return credentials;
-  if (exists(kUsualKubeconfig)) return kube::load_kubeconfig(kUsualKubeconfig);
-  return std::nullopt;
+  return kube::find_credentials(
+      {.kubeconfig = settings.kubeconfig, .last_resort = "/etc/plimsoll/kubeconfig"});
 }
 
 Daemon::Daemon(const Settings& given, std::optional<kube::Credentials> credentials,

@@ -1,13 +1,14 @@
 #include "agent/kube/http.h"
 
-#include <absl/strings/ascii.h>
 #include <curl/curl.h>
 
 #include <array>
 #include <nlohmann/json.hpp>
 
+#include "agent/kube/credential_plugin.h"
+#include "agent/kube/nesting.h"
+#include "agent/kube/token.h"
 #include "agent/model/text.h"
-#include "cgroups/file.h"
 
 namespace plimsoll::kube {
 namespace {
@@ -37,6 +38,9 @@ struct Transfer {
   const Request& request;
   Response response;
   bool ended_by_reader = false;
+  NestingGauge nesting;
+  // The limit that the reply passed, if any.
+  std::string excess;
 
   static std::size_t receive_header(char* data, std::size_t /*one*/, std::size_t size, Transfer* self) {
     curl_easy_getinfo(self->easy, CURLINFO_RESPONSE_CODE, &self->response.code);
@@ -47,7 +51,11 @@ struct Transfer {
 
   static std::size_t receive(char* data, std::size_t /*one*/, std::size_t size, Transfer* self) {
     std::string& body = self->response.body;
-    if (body.size() + size > Http::kLargestReply) return 0;
+    if (body.size() + size > Http::kLargestReply)
+      self->excess = fmt::format("larger than the limit of {} MiB", Http::kLargestReply >> 20);
+    if (self->nesting.deepest_after({data, size}) > Http::kDeepestReply)
+      self->excess = fmt::format("nested deeper than the limit of {} levels", Http::kDeepestReply);
+    if (!self->excess.empty()) return 0;
     std::size_t searched = body.size();
     body.append(data, size);
     if (!self->request.on_line || self->response.code != 200) return size;
@@ -60,11 +68,27 @@ struct Transfer {
   }
 };
 
+// Requests are few, so reading the token's file for each is the simplest way to follow its rotation.
+Result<Credentials> as_of_now(Credentials credentials) {
+  if (credentials.plugin) {
+    ASSIGN_OR_RETURN(const CredentialPlugin::Grant grant, credentials.plugin->grant());
+    credentials.token = grant.token;
+    credentials.client_certificate = {grant.certificate};
+    credentials.client_key = {grant.key};
+  }
+  const auto token =
+      credentials.token_file.empty() ? clean_token(credentials.token) : read_token(credentials.token_file);
+  if (!token.ok()) return absl::UnauthenticatedError(token.status().message());
+  credentials.token = *token;
+  return credentials;
+}
+
 }  // namespace
 
 class Http::Connection {
  public:
-  explicit Connection(const Credentials& credentials) : base_url_(credentials.server) {
+  explicit Connection(const Credentials& credentials)
+      : base_url_(credentials.server), peer_(credentials.peer), certificate_(credentials.client_certificate) {
     CURL* easy = easy_.get();
     curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(easy, CURLOPT_HTTP_VERSION, CURL_HTTP_VERSION_1_1);
@@ -87,6 +111,8 @@ class Http::Connection {
     if (!credentials.server_name.empty()) address_by_name(credentials.server_name);
   }
 
+  bool presents(const Pem& certificate) const { return certificate == certificate_; }
+
   Result<Response> send(const Request& request, const std::string& token) {
     CURL* easy = easy_.get();
     Transfer transfer{easy, request};
@@ -107,10 +133,11 @@ class Http::Connection {
     error_.front() = '\0';
 
     const CURLcode result = perform(request.stop);
+    if (!transfer.excess.empty())
+      return absl::UnavailableError(fmt::format("{} sent a reply {}", peer_, transfer.excess));
     if (result != CURLE_OK && !transfer.ended_by_reader) {
-      return absl::UnavailableError(
-          fmt::format("cannot reach the API server: {}",
-                      error_.front() != '\0' ? error_.data() : curl_easy_strerror(result)));
+      return absl::UnavailableError(fmt::format(
+          "cannot reach {}: {}", peer_, error_.front() != '\0' ? error_.data() : curl_easy_strerror(result)));
     }
     curl_off_t retry_seconds = 0;
     curl_easy_getinfo(easy, CURLINFO_RETRY_AFTER, &retry_seconds);
@@ -147,6 +174,8 @@ class Http::Connection {
   }
 
   std::string base_url_;
+  const std::string peer_;
+  const Pem certificate_;
   std::array<char, CURL_ERROR_SIZE> error_{};
   HeaderList route_;
   Owned<CURLM, curl_multi_cleanup> multi_{curl_multi_init()};
@@ -159,30 +188,25 @@ Http::Http(Credentials credentials) : credentials_(std::move(credentials)) {
 
 Http::~Http() = default;
 
-// Requests are few, so reading the file for each is the simplest way to follow its rotation.
-Result<std::string> Http::token() const {
-  std::string token = credentials_.token;
-  if (!credentials_.token_file.empty()) {
-    const auto text = cgroups::read_file(credentials_.token_file, 64 << 10);
-    if (!text.ok()) return absl::UnauthenticatedError(text.status().message());
-    token = *text;
-  }
-  absl::StripAsciiWhitespace(&token);
-  if (token.find_first_of("\r\n") != std::string::npos)
-    return absl::UnauthenticatedError("the token has a line break in it");
-  return token;
+Result<Response> Http::send(const Request& request) {
+  auto response = send_once(request);
+  // A credential may be withdrawn before it expires.
+  if (!credentials_.plugin || !response.ok() || response->code != 401) return response;
+  credentials_.plugin->forget();
+  return send_once(request);
 }
 
-Result<Response> Http::send(const Request& request) {
+Result<Response> Http::send_once(const Request& request) {
   constexpr std::size_t kMostIdle = 2;
-  ASSIGN_OR_RETURN(const std::string bearer, token());
+  ASSIGN_OR_RETURN(const Credentials current, as_of_now(credentials_));
   std::unique_ptr<Connection> connection;
   if (const std::scoped_lock lock(mutex_); !idle_.empty()) {
     connection = std::move(idle_.back());
     idle_.pop_back();
   }
-  if (!connection) connection = std::make_unique<Connection>(credentials_);
-  auto response = connection->send(request, bearer);
+  if (!connection || !connection->presents(current.client_certificate))
+    connection = std::make_unique<Connection>(current);
+  auto response = connection->send(request, current.token);
   // After a 401 a new connection presents the certificate that is on disk now.
   if (const std::scoped_lock lock(mutex_);
       response.ok() && response->code != 401 && idle_.size() < kMostIdle) {
@@ -193,16 +217,16 @@ Result<Response> Http::send(const Request& request) {
 
 Result<std::string> Http::call(const Request& request) {
   ASSIGN_OR_RETURN(Response response, send(request));
-  RETURN_IF_ERROR(status_of(response));
+  RETURN_IF_ERROR(status_of(response, credentials_.peer));
   return std::move(response.body);
 }
 
-Status status_of(const Response& response) {
+Status status_of(const Response& response, std::string_view peer) {
   if (response.code / 100 == 2) return absl::OkStatus();
   const auto body = nlohmann::json::parse(response.body, nullptr, /*allow_exceptions=*/false);
   const bool explained = body.contains("message") && body["message"].is_string();
   const std::string message =
-      fmt::format("the API server answered {}: {}", response.code,
+      fmt::format("{} answered {}: {}", peer, response.code,
                   printable((explained ? body["message"].get<std::string>() : response.body).substr(0, 500)));
   switch (response.code) {
     case 400:

@@ -38,8 +38,10 @@ struct Response {
 // Authenticated requests to the API server over reused connections. Safe to share between threads.
 class Http {
  public:
-  // A reply or a streamed line above this is an error.
+  // A reply or a streamed line above either of these is an error.
   static constexpr std::size_t kLargestReply = 64 << 20;
+  // The API server stores objects of up to 10,000 levels, and one of those must not stop a listing.
+  static constexpr int kDeepestReply = 10'100;
 
   explicit Http(Credentials credentials);
   ~Http();
@@ -55,7 +57,7 @@ class Http {
  private:
   class Connection;
 
-  Result<std::string> token() const;
+  Result<Response> send_once(const Request& request);
 
   const Credentials credentials_;
   std::mutex mutex_;
@@ -63,7 +65,7 @@ class Http {
 };
 
 // OK for 2xx. Refusals that a retry will not mend are NotFound, PermissionDenied or InvalidArgument.
-Status status_of(const Response& response);
+Status status_of(const Response& response, std::string_view peer = "the API server");
 
 // For a path segment or a query value.
 std::string escape(std::string_view text);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <memory>
 #include <optional>
 #include <string>
 
@@ -16,6 +17,8 @@ struct Pem {
   bool operator==(const Pem&) const = default;
 };
 
+class CredentialPlugin;
+
 struct Credentials {
   std::string server;
   // The name that the server's certificate must bear, if that is not the host in `server`.
@@ -27,14 +30,29 @@ struct Credentials {
   Pem client_key;
   std::string token;
   std::filesystem::path token_file;
+  // If set, it gives the token or the certificate.
+  std::shared_ptr<CredentialPlugin> plugin;
+  // What to call the server in a message.
+  std::string peer = "the API server";
 
   bool operator==(const Credentials&) const = default;
 };
 
-// Those of the file's current context.
-Result<Credentials> load_kubeconfig(const std::filesystem::path& path);
+struct CredentialSearch {
+  // If set, nothing else is tried.
+  std::filesystem::path kubeconfig;
+  // Unset: the current one.
+  std::string context;
+  // As kubectl does: try $KUBECONFIG or ~/.kube/config before the pod's account, and run `exec` plugins.
+  bool as_kubectl = false;
+  // A kubeconfig to try after the pod's account.
+  std::filesystem::path last_resort;
+};
 
-// Those of the pod that this process runs in, if it does.
-std::optional<Credentials> in_cluster_credentials();
+// Nothing if no kubeconfig is found and this process is not in a pod.
+Result<std::optional<Credentials>> find_credentials(const CredentialSearch& search);
+
+// Those that kubectl would use with these flags, which may be empty. To find none is an error.
+Result<Credentials> operator_credentials(const std::filesystem::path& kubeconfig, const std::string& context);
 
 }  // namespace plimsoll::kube

@@ -50,20 +50,21 @@ fs::path as_seen_by(const fs::path& process, const fs::path& path) {
 
 bool is_static_policy(const std::string& policy) { return absl::AsciiStrToLower(policy) == "static"; }
 
-Status apply_file(const YAML::Node& file, bool is_drop_in, KubeletConfig& config) {
-  if (const std::string kind = text_at(file, {"kind"}); kind != "KubeletConfiguration") {
+// Kubelet passes over a key that it does not know, so a misspelt one is not in force and is no error here.
+Status apply_file(const Yaml& file, bool is_drop_in, KubeletConfig& config) {
+  if (const std::string& kind = file.at({"kind"}).text(); kind != "KubeletConfiguration") {
     return invalid("kind: expected KubeletConfiguration, not {}", in_quotes(kind));
   }
-  if (const YAML::Node hard = descend(file, {"evictionHard"}); !hard.IsNull()) {
-    const auto thresholds = eviction::parse_thresholds(text_map(hard));
+  if (const Yaml& hard = file.at({"evictionHard"}); !hard.is_null()) {
+    const auto thresholds = eviction::parse_thresholds(hard.text_map());
     if (!thresholds.ok()) return within("evictionHard", thresholds.status());
     // A drop-in merges into what is there. The main file drops the defaults unless it asks to keep them.
-    const bool merges = is_drop_in || descend(file, {"mergeDefaultEvictionSettings"}).as<bool>(false);
+    const bool merges = is_drop_in || file.at({"mergeDefaultEvictionSettings"}).flag();
     if (!merges) config.hard_lines.clear();
     for (const auto& [signal, line] : *thresholds) config.hard_lines[signal] = line;
   }
-  const auto read = [&file](std::initializer_list<const char*> keys, const auto& assign) {
-    if (const std::string text = text_at(file, keys); !text.empty()) assign(text);
+  const auto read = [&file](Yaml::Keys keys, const auto& assign) {
+    if (const std::string& text = file.at(keys).text(); !text.empty()) assign(text);
   };
   read({"cgroupRoot"}, [&](const std::string& text) { config.cgroup_root = text; });
   read({"containerRuntimeEndpoint"}, [&](const std::string& text) { config.runtime_endpoint = text; });
@@ -131,15 +132,14 @@ std::optional<KubeletProcess> find_kubelet(const fs::path& proc) {
 
 Result<KubeletConfig> load_kubelet_config(const KubeletSources& sources) {
   KubeletConfig config;
-  if (!sources.file.empty()) {
-    RETURN_IF_ERROR(
-        read_yaml_map(sources.file, [&](const YAML::Node& file) { return apply_file(file, false, config); }));
-  }
+  const auto apply = [&config](const fs::path& path, bool is_drop_in) {
+    // Kubelet only warns of a repeated key.
+    return read_yaml_map(
+        path, [&](const Yaml& file) { return apply_file(file, is_drop_in, config); }, Repeats::kLastWins);
+  };
+  if (!sources.file.empty()) RETURN_IF_ERROR(apply(sources.file, false));
   ASSIGN_OR_RETURN(const std::set<fs::path> files, drop_ins(sources.drop_in_directory));
-  for (const fs::path& path : files) {
-    RETURN_IF_ERROR(
-        read_yaml_map(path, [&](const YAML::Node& file) { return apply_file(file, true, config); }));
-  }
+  for (const fs::path& path : files) RETURN_IF_ERROR(apply(path, true));
   RETURN_IF_ERROR(apply_flags(sources.flags, config));
   return config;
 }

@@ -1,5 +1,7 @@
 #include "agent/kube/vpa.h"
 
+#include <algorithm>
+
 #include "agent/kube/vpa_object.h"
 #include "agent/kube/yaml.h"
 #include "agent/model/quantity.h"
@@ -8,68 +10,106 @@
 namespace plimsoll::kube {
 namespace {
 
+constexpr std::string_view kKind = "VerticalPodAutoscaler";
+
+// The map at `key`. No API server has checked this file, and a misspelt key would silently lift a policy.
+const Yaml& part(const Yaml& parent, std::string_view key, Yaml::Keys known) {
+  const Yaml& found = parent.at({key});
+  found.refuse_misspellings(known);
+  return found;
+}
+
+const std::string& choice(const Yaml& value, Yaml::Keys choices) {
+  if (!value.is_null() && std::ranges::count(choices, value.text()) == 0)
+    value.refuse(fmt::format("expected {}, not {}", fmt::join(choices, " or "), in_quotes(value.text())));
+  return value.text();
+}
+
+const std::vector<Yaml>& containers_in(const Yaml& parent, std::string_view key, Yaml::Keys known) {
+  const std::vector<Yaml>& entries = parent.at({key}).items();
+  if (entries.size() > Vpa::kMostContainers)
+    parent.refuse(fmt::format("a VPA may have at most {} containers", Vpa::kMostContainers));
+  for (const Yaml& entry : entries) {
+    entry.refuse_misspellings(known);
+    if (entry.at({"containerName"}).text().empty()) entry.refuse("expected a containerName");
+  }
+  return entries;
+}
+
 // Only what says which values are controlled. A file's targets are taken to be capped already.
-std::map<std::string, ContainerPolicy> read_policies(const YAML::Node& vpa) {
+std::map<std::string, ContainerPolicy> read_policies(const Yaml& spec) {
   std::map<std::string, ContainerPolicy> policies;
-  for (const YAML::Node& entry : descend(vpa, {"spec", "resourcePolicy", "containerPolicies"})) {
-    ContainerPolicy policy{.off = text_at(entry, {"mode"}) == "Off",
-                           .requests_only = text_at(entry, {"controlledValues"}) == "RequestsOnly"};
-    if (const YAML::Node names = descend(entry, {"controlledResources"}); names.IsSequence()) {
+  for (const Yaml& entry :
+       containers_in(part(spec, "resourcePolicy", {"containerPolicies"}), "containerPolicies",
+                     {"containerName", "mode", "controlledValues", "controlledResources", "minAllowed",
+                      "maxAllowed"})) {
+    ContainerPolicy policy{.off = choice(entry.at({"mode"}), {"Auto", "Off"}) == "Off",
+                           .requests_only = choice(entry.at({"controlledValues"}),
+                                                   {"RequestsAndLimits", "RequestsOnly"}) == "RequestsOnly"};
+    if (const Yaml& names = entry.at({"controlledResources"}); !names.is_null()) {
       policy.resources.clear();
-      for (const YAML::Node& name : names) policy.resources.insert(text_at(name, {}));
+      for (const Yaml& name : names.items()) policy.resources.insert(choice(name, {"cpu", "memory"}));
     }
-    policies.try_emplace(text_at(entry, {"containerName"}), policy);
+    policies.try_emplace(entry.at({"containerName"}).text(), policy);
   }
   return policies;
 }
 
 template <class AmountType>
-Result<std::optional<AmountType>> read_target(const YAML::Node& entry, const char* resource,
-                                              Result<AmountType> (*parse)(std::string_view)) {
-  const std::string text = text_at(entry, {"target", resource});
-  if (text.empty()) return std::nullopt;
-  const auto amount = parse(text);
-  if (!amount.ok())
-    return within(fmt::format("line {}: target.{}", entry.Mark().line + 1, resource), amount.status());
+std::optional<AmountType> read_amount(const Yaml& value, Result<AmountType> (*parse)(std::string_view)) {
+  if (value.text().empty()) return std::nullopt;
+  const auto amount = parse(value.text());
+  if (!amount.ok()) value.refuse(message_of(within("target." + value.key, amount.status())));
   return *amount;
 }
 
-Status read_object(const YAML::Node& vpa, std::vector<resize::Recommendation>& found) {
-  if (text_at(vpa, {"kind"}) != "VerticalPodAutoscaler") return absl::OkStatus();
-  resize::Recommendation& recommendation = found.emplace_back(resize::Recommendation{
-      .namespace_name = text_at(vpa, {"metadata", "namespace"}),
-      .name = text_at(vpa, {"metadata", "name"}),
-      .workload =
-          text_at(vpa, {"spec", "targetRef", "kind"}) + "/" + text_at(vpa, {"spec", "targetRef", "name"})});
-  const YAML::Node entries = descend(vpa, {"status", "recommendation", "containerRecommendations"});
-  if (entries.size() > Vpa::kMostContainers)
-    return invalid("a VPA may have at most {} containers", Vpa::kMostContainers);
-  const Vpa policies{.policies = read_policies(vpa)};
-  for (const YAML::Node& entry : entries) {
-    const std::string container = text_at(entry, {"containerName"});
+resize::Recommendation read_vpa(const Yaml& vpa) {
+  vpa.refuse_misspellings({"metadata", "spec", "status"});
+  const Yaml& metadata = part(vpa, "metadata", {"name", "namespace"});
+  const Yaml& spec = part(vpa, "spec", {"targetRef", "resourcePolicy", "updatePolicy"});
+  const Yaml& workload = part(spec, "targetRef", {"kind", "name"});
+  resize::Recommendation recommendation{
+      .namespace_name = metadata.at({"namespace"}).text(),
+      .name = metadata.at({"name"}).text(),
+      .workload = workload.at({"kind"}).text() + "/" + workload.at({"name"}).text()};
+  const Vpa policies{.policies = read_policies(spec)};
+  const Yaml& status = part(vpa, "status", {"recommendation"});
+  for (const Yaml& entry : containers_in(part(status, "recommendation", {"containerRecommendations"}),
+                                         "containerRecommendations", {"containerName", "target"})) {
+    const std::string& container = entry.at({"containerName"}).text();
     const ContainerPolicy& policy = policies.policy_for(container);
     if (policy.off) continue;
-    Amounts amounts;
-    ASSIGN_OR_RETURN(amounts.cpu, read_target(entry, "cpu", parse_millicores));
-    ASSIGN_OR_RETURN(amounts.memory, read_target(entry, "memory", parse_bytes));
-    amounts = policy.controlled(amounts);
+    const Yaml& target = part(entry, "target", {"cpu", "memory"});
+    const Amounts amounts = policy.controlled(
+        {read_amount(target.at({"cpu"}), parse_millicores), read_amount(target.at({"memory"}), parse_bytes)});
+    if (recommendation.containers.contains(container))
+      entry.refuse(fmt::format("the container {} has two recommendations", in_quotes(container)));
     recommendation.containers[container] = {amounts.cpu, amounts.memory, policy.requests_only};
   }
-  return absl::OkStatus();
+  return recommendation;
+}
+
+// From an object, a List, or a bare list such as `jq .items` prints.
+void collect(const Yaml& value, std::vector<resize::Recommendation>& found) {
+  if (value.kind == Yaml::Kind::kList) {
+    for (const Yaml& item : value.items()) collect(item, found);
+  } else if (value.kind == Yaml::Kind::kMap) {
+    value.refuse_misspellings({"kind", "items"});
+    if (value.at({"kind"}).text() == kKind) found.push_back(read_vpa(value));
+    collect(value.at({"items"}), found);
+  }
 }
 
 }  // namespace
 
 Result<std::vector<resize::Recommendation>> load_recommendations(const std::filesystem::path& path) {
+  ASSIGN_OR_RETURN(const std::vector<Yaml> documents, load_yaml_documents(path));
   std::vector<resize::Recommendation> found;
-  RETURN_IF_ERROR(read_yaml_documents(path, [&found](const YAML::Node& document) {
-    for (const YAML::Node& item : descend(document, {"items"})) RETURN_IF_ERROR(read_object(item, found));
-    return read_object(document, found);
+  RETURN_IF_ERROR(naming_the_file(path, [&] {
+    for (const Yaml& document : documents) collect(document, found);
+    if (!found.empty()) return absl::OkStatus();
+    return invalid("expected the output of `kubectl get vpa -o yaml`, but it has no {}", kKind);
   }));
-  if (found.empty())
-    return invalid(
-        "{}: expected the output of `kubectl get vpa -o yaml`, but it has no VerticalPodAutoscaler",
-        path.string());
   return found;
 }
 

@@ -21,34 +21,29 @@ namespace settings {
 namespace {
 
 // A value in the file, as it would be written after its flag.
-std::string flag_text(const Declaration& setting, const YAML::Node& value) {
-  if (setting.type != "LIST" || value.IsScalar() || value.IsNull()) return kube::text_at(value, {});
-  std::vector<std::string> items;
-  if (value.IsMap()) {
-    const char separator = setting.name == "eviction-hard" || setting.name == "eviction-soft" ? '<' : '=';
-    for (const auto& [signal, text] : kube::text_map(value))
-      items.push_back(fmt::format("{}{}{}", signal, separator, text));
-  } else {
-    for (const YAML::Node& item : value) items.push_back(kube::text_at(item, {}));
+std::string flag_text(const Declaration& setting, const kube::Yaml& value) {
+  if (setting.type != "LIST" || value.kind == kube::Yaml::Kind::kText) {
+    // A block scalar ends with a line break.
+    return std::string(absl::StripAsciiWhitespace(value.text()));
   }
+  const char separator = setting.name == "eviction-hard" || setting.name == "eviction-soft" ? '<' : '=';
+  std::vector<std::string> items;
+  for (const kube::Yaml& item : value.children)
+    items.push_back(item.key.empty() ? item.text() : item.key + separator + item.text());
   return fmt::format("{}", fmt::join(items, ","));
 }
 
-Status read_keys(const Declarations& declared, const YAML::Node& document, SettingsFile& file) {
+void read_keys(const Declarations& declared, const kube::Yaml& document, SettingsFile& file) {
   std::vector<Text> names;
   for (const Declaration& setting : declared) names.push_back(setting.name);
-  for (const auto& entry : document) {
-    const std::string key = kube::text_at(entry.first, {});
-    const int line = entry.first.Mark().line + 1;
-    const auto setting = std::ranges::find(declared, key, &Declaration::name);
+  for (const kube::Yaml& entry : document.entries()) {
+    const auto setting = std::ranges::find(declared, entry.key, &Declaration::name);
     if (setting == declared.end())
-      return invalid("line {}: unknown key {}{}", line, in_quotes(key), suggestion(key, names));
-    if (!file.emplace(key, flag_text(*setting, entry.second)).second)
-      return invalid("line {}: {} is given twice", line, key);
-    if (const Status status = setting->check(file[key]); !status.ok())
-      return within(fmt::format("line {}: {}", line, key), status);
+      entry.refuse(fmt::format("unknown key {}{}", in_quotes(entry.key), suggestion(entry.key, names)));
+    file[entry.key] = flag_text(*setting, entry);
+    if (const Status status = setting->check(file[entry.key]); !status.ok())
+      entry.refuse(message_of(within(entry.key, status)));
   }
-  return absl::OkStatus();
 }
 
 void add_option(CLI::App& app, const Declaration& setting, std::vector<std::string>& values) {
@@ -124,8 +119,10 @@ Result<std::string> log_level(Text text) { return one_of(text, {"debug", "info",
 
 Result<SettingsFile> read_file(const Declarations& declared, const std::filesystem::path& path) {
   SettingsFile file;
-  RETURN_IF_ERROR(kube::read_yaml_map(
-      path, [&](const YAML::Node& document) { return read_keys(declared, document, file); }));
+  RETURN_IF_ERROR(kube::read_yaml_map(path, [&](const kube::Yaml& document) {
+    read_keys(declared, document, file);
+    return absl::OkStatus();
+  }));
   return file;
 }
 

@@ -1,6 +1,5 @@
 #include "agent/aggregator/prometheus/importer.h"
 
-#include <absl/strings/str_replace.h>
 #include <spdlog/spdlog.h>
 
 #include "agent/aggregator/prometheus/queries.h"
@@ -85,9 +84,7 @@ Result<std::string> Importer::ask(const std::string& query, WallTime end) {
                       on_a_step(std::min(WallClock::now() - kReach, end)), on_a_step(end), kStep.count()),
                   .timeout = 1min,
                   .stop = stop_.get_token()});
-  if (!reply.ok())
-    return absl::UnavailableError(
-        absl::StrReplaceAll(message_of(reply.status()), {{"the API server", "Prometheus"}}));
+  if (!reply.ok()) return absl::UnavailableError(reply.status().message());
   if (reply->code == 200) return reply->body;
   // These two are about the query, and would be the answer again.
   const bool is_final = reply->code == 400 || reply->code == 422;

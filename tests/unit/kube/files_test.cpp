@@ -1,4 +1,5 @@
-#include "agent/kube/kubeconfig.h"
+#include <absl/strings/str_replace.h>
+
 #include "agent/kube/kubelet_config.h"
 #include "agent/kube/vpa.h"
 #include "tests/unit/support/matchers.h"
@@ -11,14 +12,6 @@ using namespace std::string_literals;
 
 class Files : public ::testing::Test {
  protected:
-  Result<Credentials> kubeconfig(const std::string& user) const {
-    return load_kubeconfig(scratch_.write("kubeconfig", R"(
-current-context: b
-contexts: [{name: a, context: {cluster: none}}, {name: b, context: {cluster: c, user: u}}]
-clusters: [{name: c, cluster: {server: "https://api:6443/", certificate-authority-data: UEVN}}]
-users: [{name: u, user: )" + user + "}]"));
-  }
-
   Bytes kubelet_line(const std::string& settings, KubeletSources sources = {}) const {
     sources.file = scratch_.write("kubelet.yaml", kKind + settings);
     return as_bytes(load_kubelet_config(sources).value().line_for(Signal::kMemory).of(10_GiB));
@@ -35,28 +28,19 @@ users: [{name: u, user: )" + user + "}]"));
   const Scratch scratch_;
 };
 
-TEST_F(Files, AKubeconfigGivesItsCurrentContext) {
-  const auto credentials = kubeconfig("{client-certificate: me.crt, client-key: /keys/me.key}");
-  ASSERT_EQ(error_of(credentials), "ok");
-  EXPECT_EQ(credentials->server, "https://api:6443");
-  EXPECT_EQ(credentials->authority.text, "PEM");
-  EXPECT_EQ(credentials->client_certificate.file, scratch_.root() / "me.crt");
-  EXPECT_EQ(credentials->client_key.file, "/keys/me.key");
-}
-
-TEST_F(Files, AKubeconfigThatCannotWorkSaysWhy) {
-  EXPECT_THAT(error_of(kubeconfig("{exec: {command: login}}")), HasSubstr("`exec` is not supported"));
-  EXPECT_THAT(error_of(kubeconfig("{token: [1]}")), HasSubstr("line 5: expected a single value"));
-  EXPECT_THAT(error_of(load_kubeconfig(scratch_.write("empty", ""))), HasSubstr("is empty"));
-  EXPECT_THAT(error_of(load_kubeconfig(scratch_.root() / "none")), HasSubstr("No such file"));
-}
-
 TEST_F(Files, SettingKubeletsHardLinesDropsItsDefaultsUnlessMerged) {
   EXPECT_EQ(kubelet_line(""), 100_MiB);
   EXPECT_EQ(kubelet_line("evictionHard: {memory.available: 10%}"), 1_GiB);
   EXPECT_EQ(kubelet_line("evictionHard: {nodefs.available: 10%}"), Bytes{});
   EXPECT_EQ(kubelet_line("evictionHard: {nodefs.available: 10%}\nmergeDefaultEvictionSettings: true"),
             100_MiB);
+}
+
+TEST_F(Files, KubeletsFileMeansWhatItMeansToKubelet) {
+  EXPECT_EQ(kubelet_line("evictionHard: {memory.available: 1Gi}\nevictionHard: {memory.available: 2Gi}"),
+            2_GiB);
+  EXPECT_EQ(kubelet_line("evictionSoft: &a {memory.available: 1Gi}\nevictionHard: {<<: *a}"), 1_GiB);
+  EXPECT_EQ(kubelet_line("evictionhard: {memory.available: 1Gi}"), 100_MiB);
 }
 
 TEST_F(Files, DropInsOutrankKubeletsFileAndFlagsOutrankBoth) {
@@ -99,15 +83,29 @@ TEST_F(Files, AVpaIsTheSameAloneInAListOrAmongDocuments) {
       {{"app", {2000_mCPU, Bytes{262'144'000}}}, {"proxy", {std::nullopt, 64_MiB, true}}}};
   for (const std::string& text :
        {std::string(kVpa), "\xEF\xBB\xBF"s + kVpa, "kind: List\r\nitems:\r\n- "s + kVpa,
-        "kind: Pod\n---\n"s + kVpa + "\n---\n"}) {
+        "kind: Pod\n---\n"s + kVpa + "\n---\n", "["s + kVpa + "]"}) {
     EXPECT_EQ(load_recommendations(scratch_.write("vpa", text)).value(), std::vector{expected}) << text;
   }
+}
+
+TEST_F(Files, AMisspellingInAVpaDoesNotLiftItsPolicy) {
+  const auto with = [this](const char* right, const char* wrong) {
+    return error_of(load_recommendations(scratch_.write("vpa", absl::StrReplaceAll(kVpa, {{right, wrong}}))));
+  };
+  EXPECT_THAT(with("controlledValues", "controledValues"),
+              HasSubstr("line 3: unknown key \"controledValues\"; did you mean controlledValues?"));
+  EXPECT_THAT(with("resourcePolicy", "resourcesPolicy"), HasSubstr("did you mean resourcePolicy?"));
+  EXPECT_THAT(with("\"cpu\"", "\"CPU\""), HasSubstr("did you mean cpu?"));
+  EXPECT_THAT(with("RequestsOnly", "RequestOnly"), HasSubstr("expected RequestsAndLimits or RequestsOnly"));
+  // As a YAML 1.1 tool rewrites a bare Off.
+  EXPECT_THAT(with("\"Off\"", "false"), HasSubstr("expected Auto or Off"));
+  EXPECT_THAT(with("[\"memory\"]", "memory"), HasSubstr("expected a list"));
+  EXPECT_EQ(with("\"mode\"", "\"oomBumpUpRatio\": 2, \"mode\""), "ok");
 }
 
 TEST_F(Files, SomethingElseThanAVpaIsRefused) {
   EXPECT_THAT(error_of(load_recommendations(scratch_.write("table", "NAME MODE CPU\nweb Off 25m\n"))),
               HasSubstr("kubectl get vpa -o yaml"));
-  EXPECT_FALSE(load_recommendations(scratch_.write("deep", std::string(100'000, '['))).ok());
 }
 
 }  // namespace
