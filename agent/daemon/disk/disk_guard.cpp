@@ -7,18 +7,12 @@
 namespace plimsoll::daemon {
 namespace {
 
+using eviction::kStockHolds;
 using eviction::Shortage;
 
 // Measuring begins this long before a line would be crossed, so that its results are there in time.
 constexpr Duration kLead = 30s;
-constexpr Duration kStockHolds = 10s;
-// The runtime deletes a removed container's layer in the background.
-constexpr Duration kCollection = 10s;
-// Unmounting a layer first writes out all that is dirty on its disk.
-constexpr Duration kSlowestTeardown = 90s;
 constexpr Duration kBetweenDecisions = 20ms;
-// Logs and open files are followed only once a disk is filling, so their trends need this long to catch up.
-constexpr Duration kAttribution = 5s;
 
 bool has_disk_lines(const PodTable& table) {
   return std::ranges::any_of(kSignals, [&table](const SignalFacts& facts) {
@@ -26,14 +20,14 @@ bool has_disk_lines(const PodTable& table) {
   });
 }
 
-bool all_walked(const PodTable& table, const Findings& findings, Time since) {
-  return std::ranges::all_of(table.pods, [&](const PodEntry& entry) {
-    return findings.contains(entry.cgroup_id) && findings.at(entry.cgroup_id).walk_began >= since;
-  });
-}
-
-Quantity deficit_of(const Shortage& shortage) {
-  return shortage.threshold + shortage.minimum_reclaim - shortage.available;
+// When the oldest of the pods' latest walks began. The clock's start if one has had none.
+Time walked_since(const PodTable& table, const Findings& findings) {
+  Time oldest = Time::max();
+  for (const PodEntry& entry : table.pods) {
+    const auto found = findings.find(entry.cgroup_id);
+    oldest = std::min(oldest, found == findings.end() ? Time{} : found->second.walk_began);
+  }
+  return oldest;
 }
 
 }  // namespace
@@ -100,11 +94,7 @@ Duration DiskGuard::pass(Time now) {
         pace, pace_for(gauge.reading, table->lines_for(gauge.reading), parts_.probes != nullptr, false));
     timer = std::min(timer, pace.timer);
   }
-  // A prompt kill leaves the level right at the line. Wobbling over it must not make us forget the victim.
-  std::erase_if(episodes_, [&](const auto& entry) {
-    victim_at_ = std::max(victim_at_, entry.second.victim_at);
-    return !under_a_line.contains(entry.first) && entry.second.victim_at < now;
-  });
+  episodes_.end_all_but(under_a_line, now);
   for (const auto& [where, shortage] : shortages)
     relieve(table, sensor_.gauges().at(shortage.signal), shortage);
   if (parts_.probes != nullptr)
@@ -128,26 +118,16 @@ std::optional<Shortage> DiskGuard::watch(const PodTable& table, const Gauge& gau
       reading.available - growth * seconds_in(kLead) < std::max(hard_lines.line, soft_lines.line))
     prepare(gauge, now);
 
-  if (hard || soft) {
-    Episode& current = episodes_[gauge.device];
-    // Under kubelet's line shortages come and go, and nothing is measured between them.
-    if (now - std::exchange(current.short_at, now) > kAttribution) current.began = current.measured_at = now;
-  }
-  const auto episode = episodes_.find(gauge.device);
-  if (episode == episodes_.end()) return hard;
+  if ((hard || soft) && episodes_.note_shortage(gauge.device, now)) measured_at_[gauge.device] = now;
   for (const PodEntry& entry : table.pods) {
-    const std::optional<Time> evicted_at = entry.handle->evicted_at();
-    if (!evicted_at || *evicted_at < episode->second.began) continue;
-    // The wait for its files starts over for as long as the victim is still there.
-    const Time seen_at = std::min(now, *evicted_at + kSlowestTeardown);
-    episode->second.victim_at = std::max(episode->second.victim_at.value_or(seen_at), seen_at);
+    if (const auto evicted_at = entry.handle->evicted_at())
+      episodes_.note_victim(gauge.device, *evicted_at, now);
   }
   // With its runaway gone, an inherited line shows no shortage, but the victim's files are still ours to
   // clear.
-  if (hard || soft || (states.hard.below_since && episode->second.awaits_teardown(now))) {
+  if (hard || soft || (states.hard.below_since && episodes_.awaits_teardown(gauge.device, now))) {
     const Quantity line = std::max(hard_lines.line, soft ? soft_lines.line : Quantity{});
-    work_on(episode->second, table, gauge,
-            line + soft_lines.minimum_reclaim + growth * seconds_in(eviction::kHorizon), now);
+    work_on(table, gauge, line + soft_lines.minimum_reclaim + growth * seconds_in(eviction::kHorizon), now);
   }
   return hard;
 }
@@ -160,13 +140,12 @@ void DiskGuard::prepare(const Gauge& gauge, Time now) {
   if (!probed && now - walks_asked_at_ >= eviction::kGrowthSpacing) surveyor_.measure(walks_asked_at_ = now);
 }
 
-void DiskGuard::work_on(Episode& episode, const PodTable& table, const Gauge& gauge, Quantity goal,
-                        Time now) {
-  if (now - episode.measured_at >= DiskSensor::kWalkHolds / 2) episode.measured_at = now;
-  surveyor_.measure(episode.measured_at);
-  sweeper_.restock(episode.awaits_teardown(now) ? 1s : kStockHolds / 2);
-  const Sweeper::Stock stock = sweeper_.stock();
-  if (parts_.mode.acting() && (stock.containers || (stock.images && holds_images(gauge))))
+void DiskGuard::work_on(const PodTable& table, const Gauge& gauge, Quantity goal, Time now) {
+  Time& measured_at = measured_at_[gauge.device];
+  if (now - measured_at >= DiskSensor::kWalkHolds / 2) measured_at = now;
+  surveyor_.measure(measured_at);
+  sweeper_.restock(episodes_.awaits_teardown(gauge.device, now) ? 1s : kStockHolds / 2);
+  if (parts_.mode.acting() && has_leftovers(sweeper_.stock(), gauge))
     sweeper_.sweep(gauge.reading.signal,
                    {table.directories[gauge.reading.signal], holds_images(gauge), goal});
 }
@@ -176,32 +155,23 @@ bool DiskGuard::holds_images(const Gauge& gauge) const {
   return images != sensor_.gauges().end() && images->second.device == gauge.device;
 }
 
-Readiness DiskGuard::readiness(const PodTable& table, const Gauge& gauge, const Findings& findings,
-                               const Snapshot& snapshot) const {
-  const Time now = snapshot.time;
-  const auto episode = episodes_.find(gauge.device);
-  if (episode == episodes_.end() || episode->second.awaits_teardown(now)) return Readiness::kReliefUnderWay;
-  const Sweeper::Stock stock = sweeper_.stock();
-  const bool may_sweep =
-      now - stock.taken_at > kStockHolds || stock.containers || (stock.images && holds_images(gauge));
-  if (may_sweep && parts_.mode.acting()) return Readiness::kReliefUnderWay;
-  const Time began = episode->second.began;
-  if (stock.removed_at >= began && now - stock.removed_at < kCollection) return Readiness::kReliefUnderWay;
-  // Even in a new shortage, an earlier victim's files may be on their way out.
-  if (victim_at_ && now - *victim_at_ < eviction::kReliefDeadline) return Readiness::kUnmeasured;
-  if (snapshot.outside_growth_per_second.count > 0 && now - began < kAttribution)
-    return Readiness::kUnmeasured;
-  // A pod that takes longer than this to measure is not known to help.
-  return now - began >= eviction::kReliefDeadline || all_walked(table, findings, began)
-             ? Readiness::kReady
-             : Readiness::kUnmeasured;
+bool DiskGuard::has_leftovers(const Sweeper::Stock& stock, const Gauge& gauge) const {
+  return stock.containers || (stock.images && holds_images(gauge));
 }
 
 Observation DiskGuard::observation_of(const TablePointer& table, const Gauge& gauge, bool with_pods) const {
   const std::shared_ptr<const Findings> findings = surveyor_.findings();
   Observation observation{table, sensor_.snapshot(*table, gauge, with_pods ? findings.get() : nullptr),
                           gauge.minute.seconds()};
-  observation.snapshot.readiness = readiness(*table, gauge, *findings, observation.snapshot);
+  Snapshot& snapshot = observation.snapshot;
+  const Sweeper::Stock stock = sweeper_.stock();
+  const eviction::Groundwork groundwork{.stock_taken_at = stock.taken_at,
+                                        .has_leftovers = has_leftovers(stock, gauge),
+                                        .may_remove = parts_.mode.acting(),
+                                        .removed_at = stock.removed_at,
+                                        .walked_since = walked_since(*table, *findings),
+                                        .untraced_growth = snapshot.outside_growth_per_second.count > 0};
+  snapshot.readiness = episodes_.readiness(gauge.device, groundwork, snapshot.time);
   return observation;
 }
 
@@ -244,7 +214,7 @@ void DiskGuard::measure_pods() {
   const Time asked_at = Clock::now();
   surveyor_.measure(asked_at);
   while (Clock::now() - asked_at < 3s &&
-         !all_walked(*parts_.directory.table(), *surveyor_.findings(), asked_at))
+         walked_since(*parts_.directory.table(), *surveyor_.findings()) < asked_at)
     std::this_thread::sleep_for(2ms);
 }
 

@@ -5,6 +5,7 @@
 #include "agent/daemon/disk/disk_sensor.h"
 #include "agent/daemon/disk/sweeper.h"
 #include "agent/daemon/guard/guard_thread.h"
+#include "agent/eviction/episodes.h"
 
 namespace plimsoll::daemon {
 
@@ -42,17 +43,6 @@ class DiskGuard {
  private:
   using Gauge = DiskSensor::Gauge;
 
-  // On one filesystem, from a shortage until it is above its lines again.
-  struct Episode {
-    // When the latest shortage began, and was last seen.
-    Time began;
-    Time short_at;
-    Time measured_at;
-    std::optional<Time> victim_at;
-
-    // What a victim leaves takes this long to go, and meanwhile shows under no pod.
-    bool awaits_teardown(Time now) const { return victim_at && now - *victim_at < eviction::kReliefDeadline; }
-  };
   struct LineStates {
     eviction::LineState hard;
     eviction::LineState soft;
@@ -63,10 +53,9 @@ class DiskGuard {
   // Gives the shortage at the hard line, if there is one.
   std::optional<eviction::Shortage> watch(const PodTable& table, const Gauge& gauge, Time now);
   void prepare(const Gauge& gauge, Time now);
-  void work_on(Episode& episode, const PodTable& table, const Gauge& gauge, Quantity goal, Time now);
+  void work_on(const PodTable& table, const Gauge& gauge, Quantity goal, Time now);
   bool holds_images(const Gauge& gauge) const;
-  Readiness readiness(const PodTable& table, const Gauge& gauge, const Findings& findings,
-                      const Snapshot& snapshot) const;
+  bool has_leftovers(const Sweeper::Stock& stock, const Gauge& gauge) const;
   Observation observation_of(const TablePointer& table, const Gauge& gauge, bool with_pods) const;
   void relieve(const TablePointer& table, const Gauge& gauge, const eviction::Shortage& shortage);
 
@@ -78,9 +67,9 @@ class DiskGuard {
   std::mutex mutex_;
   DiskSensor sensor_;
   PerSignal<LineStates> states_;
-  std::map<cgroups::Device, Episode> episodes_;
-  // The latest of any episode, past ones included.
-  std::optional<Time> victim_at_;
+  eviction::Episodes episodes_;
+  // For a shortage on each filesystem, the pods were last asked to be measured then.
+  std::map<cgroups::Device, Time> measured_at_;
   Time walks_asked_at_;
 
   DutyCycle duty_;
