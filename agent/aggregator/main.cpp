@@ -1,12 +1,10 @@
 #include <spdlog/spdlog.h>
-#include <sys/resource.h>
-#include <sys/stat.h>
 
 #include "agent/aggregator/dashboard/dashboard.h"
 #include "agent/aggregator/prometheus/importer.h"
 #include "agent/aggregator/serve/metrics.h"
 #include "agent/aggregator/serve/service.h"
-#include "agent/serving/lifecycle.h"
+#include "agent/serving/launch.h"
 #include "agent/serving/logging.h"
 #include "agent/serving/process.h"
 
@@ -14,27 +12,6 @@ namespace plimsoll::aggregator {
 namespace {
 
 constexpr const char* kName = "plimsoll-aggregator";
-constexpr int kFailed = 1;
-constexpr int kBadSetting = 2;
-
-int fail(const Status& status, int exit_code) {
-  fmt::print(stderr, "{}: {}\n", kName, message_of(status));
-  return exit_code;
-}
-
-int print(const Result<std::string>& text) {
-  if (!text.ok()) return fail(text.status(), kFailed);
-  fmt::print("{}", *text);
-  return 0;
-}
-
-// Each daemon takes a descriptor, and the usual soft limit is 1,024.
-void allow_many_connections() {
-  rlimit files{};
-  ::getrlimit(RLIMIT_NOFILE, &files);
-  files.rlim_cur = files.rlim_max;
-  ::setrlimit(RLIMIT_NOFILE, &files);
-}
 
 Result<std::unique_ptr<WebServer>> serve_dashboard(Aggregator& aggregator, const report::Surveyor& surveyor) {
   const Settings& settings = aggregator.settings;
@@ -64,18 +41,8 @@ std::unique_ptr<prometheus::Importer> start_import(const Settings& settings, His
   return std::make_unique<prometheus::Importer>(history, source, settings.prometheus_selector);
 }
 
-// All that a start reads, and can find fault with.
-struct Configuration {
-  settings::CommandLine line;
-  Settings chosen;
-  std::optional<kube::Credentials> credentials;
-};
-
-Status run(const Configuration& configuration, Lifecycle& lifecycle,
-           const std::function<Status()>& check_settings) {
-  const Settings& settings = configuration.chosen;
-  ::umask(0077);
-  allow_many_connections();
+Status run(const Settings& settings, const std::optional<kube::Credentials>& credentials,
+           Lifecycle& lifecycle) {
   const auto lock = take_lock(settings.state_dir / "lock", kName);
   if (!lock.ok()) return within("state-dir", lock.status());
   start_logging(settings.log_json, settings.log_level);
@@ -84,7 +51,7 @@ Status run(const Configuration& configuration, Lifecycle& lifecycle,
   ASSIGN_OR_RETURN(const auto history,
                    History::open({settings.state_dir / "history.sqlite", settings.retention,
                                   settings.chart_step, settings.estimator}));
-  Aggregator aggregator(settings, configuration.credentials, std::move(secrets), *history);
+  Aggregator aggregator(settings, credentials, std::move(secrets), *history);
   const report::Surveyor surveyor(
       *history, aggregator.vpas(),
       {settings.cpu_price, settings.memory_price, settings.currency, settings.probation_days});
@@ -93,12 +60,11 @@ Status run(const Configuration& configuration, Lifecycle& lifecycle,
   const auto importer = start_import(settings, *history);
   // Last, so that it is ready only when all the rest listens.
   ASSIGN_OR_RETURN(const auto metrics, serve_metrics(aggregator));
-  lifecycle.serve({.check_settings = check_settings,
-                   .on_bad_settings = [](const std::string& why) { spdlog::error("{}", why); }});
+  lifecycle.serve({.on_bad_settings = [](const std::string& why) { spdlog::error("{}", why); }});
   return absl::OkStatus();
 }
 
-Result<Configuration> configure(int argc, const char* const* argv) {
+Result<Launch> configure(int argc, const char* const* argv) {
   const settings::Program program{
       kName,
       "Plimsoll's aggregator: keeps the nodes' history, recommends sizes and serves the dashboard.",
@@ -110,29 +76,21 @@ Result<Configuration> configure(int argc, const char* const* argv) {
   ASSIGN_OR_RETURN(const auto line,
                    settings::parse_command_line(program, settings_table().declared(), argc, argv));
   ASSIGN_OR_RETURN(const Settings chosen, settings_table().over_defaults(line.given));
-  if (!line.output.empty() || line.given.contains("certify")) return Configuration{line, chosen};
+  if (!line.output.empty()) return Launch{.answer = [text = line.output] { return text; }};
+  if (line.given.contains("certify"))
+    return Launch{.answer = [=] { return certify_node(chosen, line.given.at("certify")); }};
   const auto credentials = kube::find_credentials({.kubeconfig = chosen.kubeconfig});
   if (!credentials.ok()) return within("kubeconfig", credentials.status());
   RETURN_IF_ERROR(check_given_secrets(chosen));
-  return Configuration{line, chosen, *credentials};
-}
-
-int start(int argc, const char* const* argv) {
-  const Result<Configuration> configuration = configure(argc, argv);
-  if (!configuration.ok()) return fail(configuration.status(), kBadSetting);
-  const settings::CommandLine& line = configuration->line;
-  if (!line.output.empty()) return print(line.output);
-  if (line.given.contains("certify"))
-    return print(certify_node(configuration->chosen, line.given.at("certify")));
-  if (line.check_only) return print("The configuration is valid.\n");
-  Lifecycle lifecycle(line.watched_file);
-  Status status = run(*configuration, lifecycle, [=] { return configure(argc, argv).status(); });
-  spdlog::shutdown();
-  status.Update(lifecycle.finish(argv));
-  return status.ok() ? 0 : fail(status, kFailed);
+  return Launch{.check_only = line.check_only,
+                .watched_file = line.watched_file,
+                .run = [=](Lifecycle& lifecycle) { return run(chosen, *credentials, lifecycle); }};
 }
 
 }  // namespace
 }  // namespace plimsoll::aggregator
 
-int main(int argc, char** argv) { return plimsoll::aggregator::start(argc, argv); }
+int main(int argc, char** argv) {
+  namespace aggregator = plimsoll::aggregator;
+  return plimsoll::launch(aggregator::kName, argv, [=] { return aggregator::configure(argc, argv); });
+}

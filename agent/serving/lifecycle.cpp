@@ -31,7 +31,8 @@ int wait_for(std::initializer_list<int> numbers, Duration timeout) {
 
 }  // namespace
 
-Lifecycle::Lifecycle(std::filesystem::path watched_file) : watched_file_(std::move(watched_file)) {
+Lifecycle::Lifecycle(std::filesystem::path watched_file, std::function<Status()> check_settings)
+    : watched_file_(std::move(watched_file)), check_settings_(std::move(check_settings)) {
   const sigset_t signals = set_of({SIGTERM, SIGINT, SIGHUP});
   ::pthread_sigmask(SIG_BLOCK, &signals, nullptr);
   std::signal(SIGPIPE, SIG_IGN);
@@ -60,7 +61,7 @@ void Lifecycle::serve(const Hooks& hooks) {
     reloading_ = hooks.must_restart();
     if (reloading_) break;
     if (!file_has_changed() && received != SIGHUP) continue;
-    const Status status = hooks.check_settings();
+    const Status status = check_settings_();
     reloading_ = status.ok();
     if (reloading_) break;
     hooks.on_bad_settings("The old settings stay: " + message_of(status));

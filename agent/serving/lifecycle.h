@@ -18,14 +18,12 @@ class Lifecycle {
     // Feeds systemd's watchdog while it holds.
     std::function<bool()> alive = [] { return true; };
     std::function<bool()> must_restart = [] { return false; };
-    // Reads the settings as a new start would.
-    std::function<Status()> check_settings;
     std::function<void(const std::string& why)> on_bad_settings;
   };
 
   // Make it before any thread starts, so that only its waits see the signals. A change to `watched_file`, if
-  // that is not empty, counts as a SIGHUP.
-  explicit Lifecycle(std::filesystem::path watched_file);
+  // that is not empty, counts as a SIGHUP. `check_settings` reads the settings as a new start would.
+  Lifecycle(std::filesystem::path watched_file, std::function<Status()> check_settings);
 
   // Returns at a stop signal, at a SIGHUP with good settings, or when it must restart.
   void serve(const Hooks& hooks);
@@ -40,6 +38,7 @@ class Lifecycle {
   bool file_has_changed();
 
   const std::filesystem::path watched_file_;
+  const std::function<Status()> check_settings_;
   std::string contents_;
   bool reloading_ = false;
 };

@@ -5,7 +5,6 @@
 #include <sched.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include <array>
@@ -56,11 +55,6 @@ void prepare_process() {
   ::mallopt(M_MMAP_THRESHOLD, 128 << 10);
   // Enough that the guard never shares an arena, and so a lock, with a slow thread.
   ::mallopt(M_ARENA_MAX, 1024);
-  // Each pod keeps about five descriptors open.
-  if (rlimit files{}; ::getrlimit(RLIMIT_NOFILE, &files) == 0) {
-    files.rlim_cur = files.rlim_max;
-    ::setrlimit(RLIMIT_NOFILE, &files);
-  }
   cgroups::File::for_writing("/proc/self/oom_score_adj").write("-1000");
 }
 
