@@ -104,12 +104,7 @@ void Guard::observe(const command::Observe& request, Time now) {
     pid_sensor_.read_signals(*table_, now, snapshot);
   }
   if (request.with_pods && !memory) PidSensor::read_pods(*table_, snapshot);
-  if (request.with_pods && memory) {
-    sensor_.read_pods(*table_, snapshot);
-    // A rehearsal: it times a whole decision, and keeps that code in memory.
-    eviction::decide(snapshot, Shortage{.threshold = 1_GiB}, ranking_);
-    link_.decision_time = Clock::now() - now;
-  }
+  if (request.with_pods && memory) sensor_.read_pods(*table_, snapshot);
   report(report::Observed{request.ticket, std::move(observation)});
 }
 

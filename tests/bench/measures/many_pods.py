@@ -16,11 +16,12 @@ from ..rig import Rig
 SIZES = [110, 1100]
 DECISIONS = 7
 COMMANDS = ["status", "rank", "top --once"]
+# No eviction would cure this, so each decision weighs every pod.
+LASTING_SHORTAGE = ["--dry-run", "--eviction-hard=memory.available<99%"]
 
 
 def decision_ms(rig: Rig) -> float:
     time.sleep(1)
-    rig.guest.run("plimsoll rank >/dev/null")
     return 1000 * rig.daemon.metric("plimsoll_decision_seconds")
 
 
@@ -30,18 +31,24 @@ def command_ms(rig: Rig, command: str) -> float:
     return 1000 * (time.monotonic() - began)
 
 
+def start(rig: Rig, runtime: FakeRuntime, pods: int, *flags: str) -> None:
+    rig.daemon.start("--runtime-endpoint", runtime.endpoint, *flags)
+
+    def all_named() -> bool:
+        return len([each for each in rig.daemon.rank() if each["pod"].startswith("default/")]) == pods
+
+    wait_for("the daemon to know every pod", all_named, timeout=240, interval=2)
+
+
 def run(rig: Rig) -> None:
     runtime = FakeRuntime(rig)
     for size in SIZES:
         pods = rig.scaled(size, at_least=size // 50)
         runtime.grow_to(pods)
-        rig.daemon.start("--runtime-endpoint", runtime.endpoint)
-
-        def all_named() -> bool:
-            return len([each for each in rig.daemon.rank() if each["pod"].startswith("default/")]) == pods
-
-        wait_for("the daemon to know every pod", all_named, timeout=240, interval=2)
+        start(rig, runtime, pods, *LASTING_SHORTAGE)
         decisions = [decision_ms(rig) for _ in range(rig.scaled(DECISIONS))]
+        rig.daemon.reset()
+        start(rig, runtime, pods)
         commands = {each: [command_ms(rig, each) for _ in range(rig.scaled(3))] for each in COMMANDS}
         rig.record(pods=pods, decisions_ms=decisions, commands_ms=commands, **daemon_memory(rig))
         rig.daemon.reset()
