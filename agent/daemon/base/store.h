@@ -59,7 +59,8 @@ struct ResizeIntent {
   // The runtime has been told.
   bool applied = false;
   resize::Histories histories_before;
-  // Why the last try did not finish.
+  // Why the last try did not finish: one of `resize::reason`, and all of it for people to read.
+  std::string reason;
   std::string problem;
 
   bool operator==(const ResizeIntent&) const = default;

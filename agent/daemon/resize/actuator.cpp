@@ -54,9 +54,10 @@ std::optional<Bytes> Actuator::memory_limit(const std::string& container) const 
 
 Status Actuator::check_container_shrinks(const ResourcesByContainer& target) const {
   for (const auto& [name, to] : target) {
-    if (!to.memory.limit || entry_->running(name) == nullptr) continue;
+    const RunningContainer* container = entry_->running(name);
+    if (!to.memory.limit || container == nullptr) continue;
     if (*to.memory.limit >= memory_limit(name).value_or(Bytes{kUnlimited})) continue;
-    RETURN_IF_ERROR(resize::check_shrink(name, peaks_.peaks(*entry_).at(name), *to.memory.limit));
+    RETURN_IF_ERROR(resize::check_shrink(name, peaks_.peak(*container), *to.memory.limit));
   }
   return absl::OkStatus();
 }
@@ -104,7 +105,7 @@ Status Actuator::make_room(const RunningContainer& container, Bytes step, Bytes 
     // Before Linux 5.19 this fails, and the kernel reclaims when the limit is set.
     cgroups::reclaim(container.cgroup, excess.count).IgnoreError();
   }
-  return resize::check_shrink(container.name, peaks_.peaks(*entry_).at(container.name), target);
+  return resize::check_shrink(container.name, peaks_.peak(container), target);
 }
 
 Status Actuator::set_container(const RunningContainer& container, const Resources& from,

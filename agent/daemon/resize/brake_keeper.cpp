@@ -2,6 +2,7 @@
 
 #include "agent/model/quantity.h"
 #include "agent/resize/ceiling.h"
+#include "agent/resize/refusal.h"
 #include "agent/resize/rescue.h"
 #include "cgroups/brake.h"
 
@@ -74,8 +75,8 @@ void BrakeKeeper::settle_if_due(const PodEntry& entry, const ResizeAccount& acco
   const std::string key = "settle " + entry.pod.uid;
   const bool first_look = !last_started_.contains(key);
   // A refusal is unlikely to change soon, unlike an outage.
-  const bool refused = account.intent && !account.intent->problem.empty() &&
-                       !account.intent->problem.starts_with("Unavailable");
+  const bool refused = account.intent && !account.intent->reason.empty() &&
+                       account.intent->reason != resize::reason::kUnavailable;
   const bool retry = account.intent && (first_look || now - last_started_[key] >= (refused ? 15s : 2s));
   const bool maybe_lifted = entry.handle->rescue_waiting ||
                             (first_look && !account.admissions.empty() && !entry.containers.empty());
@@ -110,6 +111,7 @@ BrakeKeeper::Wanted BrakeKeeper::judge(const PodEntry& entry, const Container& c
     return wanted;
   };
   const auto annotated = resize::rescue_ceiling(entry.pod, history);
+  wanted.owner_must_mend = !annotated.ok();
   if (!annotated.ok()) return blocked(message_of(annotated.status()));
   const Bytes ceiling = annotated->value_or(Bytes{}).rounded_down(64_KiB);
   if (ceiling <= limit) return blocked("its limit is at the ceiling");
@@ -210,8 +212,8 @@ Duration BrakeKeeper::step() {
                                        : "released",
                       slot->limit, obstacle.empty() ? resize::brake_for(brake.limit) : Bytes{}, brake.ceiling,
                       obstacle});
-    const bool owner_must_mend = obstacle.starts_with(annotation::kRescueCeiling);
-    if (std::exchange(slot->complaint, obstacle) != obstacle && owner_must_mend && parts_.mode.acting()) {
+    if (std::exchange(slot->complaint, obstacle) != obstacle && wanted.owner_must_mend &&
+        parts_.mode.acting()) {
       parts_.recorder.record(kind::kRescueRefused, &entry->pod, obstacle);
     }
   }

@@ -65,6 +65,8 @@ class BrakeKeeper {
     Brake brake;
     // Empty if the brake should be on.
     std::string obstacle;
+    // The obstacle is the pod's annotation, so its owner is told.
+    bool owner_must_mend = false;
   };
 
   Duration step();

@@ -29,6 +29,13 @@ bool shows(const Resources& reported, const Resources& wanted) {
 
 }  // namespace
 
+Status ResizeParts::reread(const PodEntry& entry) const {
+  for (const RunningContainer& container : entry.containers)
+    RETURN_IF_ERROR(runtime_view.reread(container.id));
+  directory.refresh();
+  return absl::OkStatus();
+}
+
 Status as_refusal(const Status& from_server) {
   if (absl::IsNotFound(from_server) && message_of(from_server).find("pods \"") == std::string::npos) {
     return refuse(reason::kUnsupported,
@@ -83,9 +90,7 @@ Status Execution::apply(const resize::Plan& plan) { return parts_.actuator(entry
 Status Execution::record(const ResourcesByContainer& target) {
   if (pod_.owner == Owner::kRuntime) {
     // Here the runtime's own spec is the record.
-    for (const RunningContainer& container : entry_->containers)
-      RETURN_IF_ERROR(parts_.runtime_view.reread(container.id));
-    parts_.directory.refresh();
+    RETURN_IF_ERROR(parts_.reread(*entry_));
     pod_ = pod_.with(target);
     return absl::OkStatus();
   }
@@ -172,7 +177,8 @@ Outcome Execution::finish(End end, Status problem) {
 }
 
 Outcome Execution::leave_pending(Status problem) {
-  intent_.problem = fmt::format("{}: {}", reason_of(problem), message_of(problem));
+  intent_.reason = reason_of(problem);
+  intent_.problem = fmt::format("{}: {}", intent_.reason, message_of(problem));
   parts_.ledger.change(pod_.uid, [this](ResizeAccount& account) { account.intent = intent_; }).IgnoreError();
   return {End::kPending, std::move(problem), intent_.plan, intent_.record_first};
 }

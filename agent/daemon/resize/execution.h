@@ -29,6 +29,8 @@ struct ResizeParts {
   Actuator actuator(const EntryPointer& entry) const {
     return {runtime, peaks, directory.table()->parent.value_or(cgroups::PodsParent{}).driver, entry};
   }
+  // For a pod with no kubelet: makes a new table from the resources that the runtime has for it now.
+  Status reread(const PodEntry& entry) const;
 };
 
 // Carries out one stored intent: apply, verify, record, and wait for kubelet. What is refused on the way is

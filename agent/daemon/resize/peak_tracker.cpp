@@ -54,12 +54,14 @@ void PeakTracker::start() {
   });
 }
 
-resize::Peaks PeakTracker::peaks(const PodEntry& entry) {
+std::optional<Bytes> PeakTracker::peak(const RunningContainer& container) {
   const std::scoped_lock lock(mutex_);
+  return track(container).sample(Clock::now(), /*may_skip=*/false);
+}
+
+resize::Peaks PeakTracker::peaks(const PodEntry& entry) {
   resize::Peaks peaks;
-  for (const RunningContainer& container : entry.containers) {
-    peaks[container.name] = track(container).sample(Clock::now(), /*may_skip=*/false);
-  }
+  for (const RunningContainer& container : entry.containers) peaks[container.name] = peak(container);
   return peaks;
 }
 

@@ -34,7 +34,8 @@ class PeakTracker {
   void start();
   void stop() { worker_.stop(); }
 
-  // Samples the pod's containers now.
+  // Both take a sample now.
+  std::optional<Bytes> peak(const RunningContainer& container);
   resize::Peaks peaks(const PodEntry& entry);
 
  private:

@@ -61,11 +61,7 @@ Result<Pipeline::Turn> Pipeline::take_turn(const std::string& pod_uid) const {
 
 // The table may be a moment behind, and a plan must start from the truth.
 Status Pipeline::look_again(Turn& turn) const {
-  if (turn.pod.owner == Owner::kRuntime) {
-    for (const RunningContainer& container : turn.entry->containers)
-      RETURN_IF_ERROR(parts_.runtime_view.reread(container.id));
-    parts_.directory.refresh();
-  }
+  if (turn.pod.owner == Owner::kRuntime) RETURN_IF_ERROR(parts_.reread(*turn.entry));
   if (EntryPointer entry = parts_.directory.find(turn.pod.uid)) turn.entry = std::move(entry);
   if (turn.pod.owner == Owner::kRuntime) {
     turn.pod = turn.entry->pod;
@@ -122,7 +118,7 @@ void Pipeline::finish_leftovers(Turn& turn) {
     Execution execution(parts_, turn.entry, turn.pod, *intent, updating, server);
     const Outcome outcome = execution.run();
     const bool same_trouble =
-        outcome.end == End::kPending && intent->problem.starts_with(resize::reason_of(outcome.problem));
+        outcome.end == End::kPending && intent->reason == resize::reason_of(outcome.problem);
     if (!same_trouble) report(intent->cause, turn.pod, outcome);
     tried = parts_.ledger.account(turn.pod.uid).intent;
     // Not the table's pod: if the watch lags, the lift just recorded would look new.

@@ -17,7 +17,8 @@ TEST(Store, PodsAndResizesComeBackWhole) {
   const ResizeAccount account{resize::catch_up({}, pod),
                               {{"app", {kBurstableSize.memory, 1_GiB, true}}},
                               ResizeIntent{.cause = resize::Cause::kRescue,
-                                           .plan = {{{"app", kBurstableSize}}, {{"app", kGuaranteedSize}}}}};
+                                           .plan = {{{"app", kBurstableSize}}, {{"app", kGuaranteedSize}}},
+                                           .reason = "Denied"}};
   ASSERT_TRUE(store.save(known).ok());
   ASSERT_TRUE(store.save(ResizeAccounts{{{"a", account}}}).ok());
   EXPECT_EQ(store.load<KnownPods>().by_uid, known.by_uid);
@@ -32,6 +33,10 @@ TEST(Store, ReadsFormatVersionOne) {
   const EvictionIntent intent = Store(directory.root()).load<EvictionIntents>().by_uid.at("u");
   EXPECT_EQ(std::tie(intent.name, intent.owner, intent.time),
             std::tuple("web", Owner::kRuntime, WallTime(5s)));
+  directory.write("resizes.json", R"({"version":1,"state":{"by_uid":
+    {"u":{"intent":{"cause":"rescue","problem":"Denied: quota"}}}}})");
+  EXPECT_EQ(Store(directory.root()).load<ResizeAccounts>().by_uid.at("u").intent,
+            (ResizeIntent{.cause = resize::Cause::kRescue, .problem = "Denied: quota"}));
 }
 
 TEST(Store, AFileThatCannotBeUnderstoodIsKept) {
