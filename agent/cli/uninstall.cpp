@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <thread>
 
+#include "agent/kube/annotations.h"
 #include "agent/kube/cluster.h"
 #include "agent/kube/json.h"
 #include "agent/kube/watch.h"
@@ -62,7 +63,7 @@ Status clear_marks(kube::Http& api, const kube::Credentials& credentials) {
 
 // By a daemon, or by the webhook as it was made.
 bool was_sized_by_us(const json& pod) {
-  return at(pod, {"metadata", "annotations"}).contains("plimsoll.io/vpa") ||
+  return at(pod, {"metadata", "annotations"}).contains(kube::kSizedAnnotation) ||
          std::ranges::any_of(at(pod, {"metadata", "managedFields"}), [](const json& fields) {
            return at(fields, {"manager"}) == "plimsoll" && at(fields, {"subresource"}) == "resize";
          });

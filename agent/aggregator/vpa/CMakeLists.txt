@@ -1,5 +1,5 @@
-add_library(aggregator_vpa_policy STATIC limit_range.cpp need.cpp recommender.cpp reconcile.cpp rollout.cpp
-                                         sizer.cpp stance.cpp)
+add_library(aggregator_vpa_policy STATIC attempt.cpp limit_range.cpp need.cpp recommender.cpp reconcile.cpp
+                                         rollout.cpp sizer.cpp stance.cpp)
 target_link_libraries(aggregator_vpa_policy PUBLIC aggregator_cluster recommend)
 
 add_library(aggregator_vpa STATIC controller.cpp operator.cpp)

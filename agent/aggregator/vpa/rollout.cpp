@@ -1,8 +1,8 @@
 #include "agent/aggregator/vpa/rollout.h"
 
 #include <algorithm>
-#include <cmath>
 
+#include "agent/kube/annotations.h"
 #include "agent/resize/refusal.h"
 
 namespace plimsoll::aggregator::vpa {
@@ -12,38 +12,12 @@ using kube::UpdateMode;
 namespace reason = resize::reason;
 
 constexpr Duration kLongestAnswer = 5min;
-constexpr Duration kLongestStart = 10min;
-constexpr Duration kRetry = 15s;
-
-bool is_among(const std::string& text, std::initializer_list<std::string_view> all) {
-  return std::ranges::find(all, text) != all.end();
-}
-
-bool is_far(Sizes these, const Sizes& those) {
-  bool far = these.size() != those.size();
-  for (const auto& entry : those) {
-    for_each_amount([&](const char*, auto one, auto) {
-      const auto& a = these[entry.first].*one;
-      const auto& b = entry.second.*one;
-      far = far || (a && b ? std::abs(*a / *b - 1) >= kWorthwhile : a != b);
-    });
-  }
-  return far;
-}
 
 std::string sentence(const Replica& replica, const char* fate, const std::string& why) {
   return fmt::format("Pod {} {}: {}{}", replica.name, fate, why, why.ends_with('.') ? "" : ".");
 }
 
 }  // namespace
-
-bool RateLimit::take(WallTime now) {
-  const double earned = std::max(seconds_in(now - std::exchange(counted_, now)), 0.0) * per_second_;
-  saved_ = std::min(saved_ + earned, std::max(10 * per_second_, 1.0));
-  if (saved_ < 1) return false;
-  --saved_;
-  return true;
-}
 
 // One look at the pods.
 class Rollout::Turn {
@@ -77,10 +51,6 @@ class Rollout::Turn {
  private:
   using Stage = Attempt::Stage;
 
-  static bool is_leaving(const Attempt& attempt) {
-    return attempt.stage == Stage::kEvicting || attempt.stage == Stage::kEvicted;
-  }
-
   Attempt* attempt_on(const Replica& replica) const {
     const auto found = attempts_.find(replica.state->uid);
     return found == attempts_.end() ? nullptr : &found->second;
@@ -98,13 +68,13 @@ class Rollout::Turn {
     for (const auto& [uid, replica] : live_) {
       if (rollout_.known_.empty() || !rollout_.known_.insert(uid).second) continue;
       const auto evicted =
-          std::ranges::find_if(attempts_, [](const auto& entry) { return is_leaving(entry.second); });
+          std::ranges::find_if(attempts_, [](const auto& entry) { return entry.second.is_leaving(); });
       if (evicted == attempts_.end()) continue;
       const Attempt old = std::move(attempts_.extract(evicted).mapped());
       attempts_[uid] = {
           .stage = Stage::kWatched, .since = now_, .holds_up = true, .judged = old.judged, .starts = true};
       // Without this, each replacement would be evicted in its turn, for ever.
-      if (!replica->pod().annotated(kSizedAnnotation) ||
+      if (!replica->pod().annotated(kube::kSizedAnnotation) ||
           need_of(*replica, vpa_, sizer_, now_).anew == old.sizes) {
         rollout_.no_recreation_ = {
             now_ + kHalt, fmt::format("the webhook did not size the last replacement, {}", replica->name)};
@@ -112,17 +82,9 @@ class Rollout::Turn {
     }
   }
 
-  const char* trouble_of(const Replica& replica, const Attempt& attempt) const {
-    const Duration patience = attempt.starts ? kLongestStart : situation_.options.settle;
-    if (replica.last_shortage > attempt.last_shortage) return "ran short of memory";
-    if (replica.state->restarts > attempt.restarts) return "restarted";
-    if (!replica.state->ready_since && now_ >= attempt.since + patience) return "is not ready";
-    if (!attempt.starts && replica.throttled > attempt.throttled + kStarved) return "is starved of CPU";
-    return nullptr;
-  }
-
   void watch(const Replica& replica, Attempt& attempt) {
-    if (const char* trouble = attempt.judged ? trouble_of(replica, attempt) : nullptr) {
+    if (const char* trouble =
+            attempt.judged ? attempt.trouble_of(replica, situation_.options.settle, now_) : nullptr) {
       rollout_.halt_ = {now_ + kHalt, fmt::format("Pod {} {} after its size changed", replica.name, trouble)};
       rollout_.proven_ = attempt.judged = attempt.holds_up = false;
     }
@@ -137,7 +99,7 @@ class Rollout::Turn {
 
   // False once the attempt can be forgotten.
   bool review(const std::string& uid, Attempt& attempt) {
-    if (is_leaving(attempt)) return now_ < attempt.since + kLongestStart;
+    if (attempt.is_leaving()) return now_ < attempt.since + Attempt::kLongestStart;
     if (!live_.contains(uid)) return false;
     if (attempt.stage == Stage::kOrdered && (!situation_.acting || live_.at(uid)->node_draining))
       return false;
@@ -145,7 +107,7 @@ class Rollout::Turn {
       rollout_.note_outcome(attempt.order, "failed", reason::kUnavailable, "its daemon gave no answer", now_);
     if (attempt.stage != Stage::kWatched) return true;
     watch(*live_.at(uid), attempt);
-    return attempt.holds_up || now_ < attempt.since + kWatch;
+    return attempt.holds_up || now_ < attempt.since + Attempt::kWatch;
   }
 
   void count() {
@@ -153,7 +115,7 @@ class Rollout::Turn {
     unavailable_ = std::max(situation_.wanted_replicas, static_cast<int>(live_.size()));
     for (const auto& [uid, replica] : live_) {
       const Attempt* attempt = attempt_on(*replica);
-      if (replica->state->ready_since && (attempt == nullptr || !is_leaving(*attempt))) --unavailable_;
+      if (replica->state->ready_since && (attempt == nullptr || !attempt->is_leaving())) --unavailable_;
     }
   }
 
@@ -179,29 +141,6 @@ class Rollout::Turn {
     return needs;
   }
 
-  bool may_order(const Attempt* attempt, const Sizes& sizes) {
-    if (attempt == nullptr) return true;
-    if (attempt->stage != Stage::kRefused) return attempt->sizes != sizes;
-    const Answer& refusal = attempt->answer;
-    if (is_among(refusal.reason, {reason::kQosChange, reason::kUnsupported})) return false;
-    if (refusal.reason.empty() || is_far(refusal.sizes, sizes)) return true;
-    if (refusal.reason == reason::kUnavailable) {
-      look_again_in(kRetry);
-      return now_ >= refusal.time + kRetry;
-    }
-    const bool may_pass = !is_among(refusal.reason, {reason::kInvalid, reason::kInfeasible,
-                                                     reason::kStaticPolicy, reason::kRestartRequired});
-    return now_ >= refusal.time + kWatch && (may_pass || refusal.sizes != sizes);
-  }
-
-  // Whether a new pod could have what this one was refused.
-  static bool cannot_fit(const Attempt* attempt) {
-    return attempt != nullptr && attempt->stage == Stage::kRefused &&
-           is_among(attempt->answer.reason,
-                    {reason::kNoRoom, reason::kInfeasible, reason::kDeferred, reason::kStaticPolicy,
-                     reason::kRestartRequired, reason::kUnsupported});
-  }
-
   void serve(const Need& need) {
     const Replica& replica = *need.replica;
     const Attempt* attempt = attempt_on(replica);
@@ -210,7 +149,7 @@ class Rollout::Turn {
     };
     if (attempt != nullptr && !attempt->eviction_problem.empty() && attempt->stage != Stage::kEvicted)
       not_recreated(replica, attempt->eviction_problem);
-    if (attempt != nullptr && is_leaving(*attempt)) return;
+    if (attempt != nullptr && attempt->is_leaving()) return;
     if (replica.node_draining) return not_resized("an autoscaler is draining its node");
     if (replica.state->node.empty()) {
       // It may yet be scheduled.
@@ -225,13 +164,14 @@ class Rollout::Turn {
       return not_resized(
           "it is BestEffort, and a request would change its QoS class; its successor will get one");
     }
-    if (may_order(attempt, need.in_place))
+    if (attempt != nullptr && attempt->met_an_outage()) look_again_in(Attempt::kRetry);
+    if (attempt == nullptr || attempt->allows_order(need.in_place, now_))
       return replica.daemon_connected ? order(need) : not_resized("its node's daemon is not connected");
     if (attempt->answer.message.empty()) return;
     const Answer& answer = attempt->answer;
     const std::string why = answer.reason.empty() ? answer.message : answer.reason + ": " + answer.message;
     not_resized(why);
-    if (cannot_fit(attempt)) recreate(need, fmt::format("it cannot be resized in place ({})", why));
+    if (attempt->cannot_fit()) recreate(need, fmt::format("it cannot be resized in place ({})", why));
   }
 
   // A pod that is being watched has its place already.
@@ -294,7 +234,7 @@ class Rollout::Turn {
       return "it would cost its Job the work so far";
     const Attempt* attempt = attempt_on(replica);
     if (cluster::kind_of(replica.state->blueprint->owner) == "DaemonSet" && attempt != nullptr &&
-        is_among(attempt->answer.reason, {reason::kNoRoom, reason::kDeferred, reason::kInfeasible}))
+        attempt->lacked_room())
       return "its replacement would need the same node";
     if (now_ < pod.opted_out_until) return "its annotations forbid a voluntary disruption";
     if (static_cast<int>(live_.size()) < min_replicas())
@@ -337,7 +277,7 @@ class Rollout::Turn {
     bool awaited = false;
     for (const auto& [uid, attempt] : attempts_) {
       if (attempt.stage == Stage::kOrdered) step_.orders.push_back(attempt.order);
-      awaited = awaited || is_leaving(attempt);
+      awaited = awaited || attempt.is_leaving();
     }
     if (!awaited) rollout_.known_.clear();
     if (step_.pods_to_resize == 0 && under_way_ == 0) rollout_.proven_ = false;
@@ -393,7 +333,7 @@ void Rollout::note_eviction(const std::string& pod_uid, const Status& status, Wa
   attempt.stage = Attempt::Stage::kRefused;
   attempt.holds_up = attempt.judged = false;
   attempt.eviction_problem = message_of(status);
-  next_eviction_ = now + kRetry;
+  next_eviction_ = now + Attempt::kRetry;
 }
 
 }  // namespace plimsoll::aggregator::vpa

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "agent/aggregator/vpa/limit_range.h"
+#include "agent/kube/annotations.h"
 #include "agent/model/quantity.h"
 #include "agent/model/text.h"
 
@@ -104,15 +105,15 @@ NewPod Sizer::admit(const Pod& pod) const {
                                    to_quantity(*container.resources.cpu.request)));
     }
   }
-  if (!boosts.empty()) made.annotations[kBoostAnnotation] = fmt::to_string(fmt::join(boosts, ","));
-  if (!boosted.empty()) made.annotations[kSizedAnnotation] = vpa_.name;
+  if (!boosts.empty()) made.annotations[kube::kBoostAnnotation] = fmt::to_string(fmt::join(boosts, ","));
+  if (!boosted.empty()) made.annotations[kube::kSizedAnnotation] = vpa_.name;
   return made;
 }
 
 // A container is boosted for as long as its request is the one that the webhook noted.
 Boost Sizer::boost_of(const cluster::PodState& state, WallTime now) const {
   const Pod& pod = state.blueprint->pod;
-  const auto noted = parse_pairs(pod.annotated(kBoostAnnotation).value_or(""), '=');
+  const auto noted = parse_pairs(pod.annotated(kube::kBoostAnnotation).value_or(""), '=');
   Boost boost;
   if (!noted.ok()) return boost;
   for (const auto& [name, text] : *noted) {

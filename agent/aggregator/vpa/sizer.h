@@ -9,10 +9,6 @@
 
 namespace plimsoll::aggregator::vpa {
 
-// The webhook leaves these on a pod: the VPA's name, and "CONTAINER=BASE:BOOSTED,..." of CPU requests.
-inline constexpr const char* kSizedAnnotation = "plimsoll.io/vpa";
-inline constexpr const char* kBoostAnnotation = "plimsoll.io/cpu-boost";
-
 // Requests, by container.
 using Sizes = std::map<std::string, Amounts>;
 
