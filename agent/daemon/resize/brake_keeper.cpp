@@ -164,6 +164,7 @@ Duration BrakeKeeper::step() {
   if (!table->complete) return Worker::kUntilPoked;
   const Time now = Clock::now();
   parts_.ledger.keep_only([this](const std::string& uid) { return parts_.directory.find(uid) != nullptr; });
+  parts_.ledger.catch_up_disk(now);
   std::erase_if(last_started_, [now](const auto& job) { return now - job.second > 2 * kAdmissionLifetime; });
 
   struct Item {

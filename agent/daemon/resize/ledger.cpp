@@ -35,10 +35,17 @@ void Ledger::keep_only(const std::function<bool(const std::string& uid)>& exists
   if (dropped > 0) save().IgnoreError();
 }
 
+// Otherwise a restart could replay a resize that has ended, or not know a lift for one of ours.
+void Ledger::catch_up_disk(Time now) {
+  if (now >= save_again_at_.load()) save().IgnoreError();
+}
+
 Status Ledger::save() {
   if (dry_run_) return absl::OkStatus();
   const std::scoped_lock lock(save_mutex_);
-  return store_.save(accounts_.get());
+  Status status = store_.save(accounts_.get());
+  save_again_at_ = status.ok() ? Time::max() : Clock::now() + 10s;
+  return status;
 }
 
 resize::Histories histories_of(const ResizeAccount& account, const Pod& pod) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <mutex>
 
@@ -22,6 +23,8 @@ class Ledger {
   // The change holds in memory even if it could not be stored.
   Status change(const std::string& uid, const std::function<void(ResizeAccount&)>& edit);
   void keep_only(const std::function<bool(const std::string& uid)>& exists);
+  // Tries again, now and then, to store what could not be.
+  void catch_up_disk(Time now);
 
  private:
   Status save();
@@ -30,6 +33,7 @@ class Ledger {
   const bool dry_run_;
   Shared<ResizeAccounts> accounts_;
   std::mutex save_mutex_;
+  std::atomic<Time> save_again_at_ = Time::max();
 };
 
 // The pod's histories, brought up to date unless a resize is under way.

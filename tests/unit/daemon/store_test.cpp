@@ -1,5 +1,6 @@
 #include "agent/daemon/base/store.h"
 
+#include "agent/daemon/resize/ledger.h"
 #include "cgroups/file.h"
 #include "tests/unit/support/matchers.h"
 #include "tests/unit/support/pods.h"
@@ -57,6 +58,19 @@ TEST(Store, AFailedSaveKeepsWhatWasThere) {
   std::filesystem::create_symlink("/dev/full", directory.root() / "switches.json.new");
   EXPECT_THAT(error_of(store.save(Switches{false})), HasSubstr("No space left"));
   EXPECT_TRUE(store.load<Switches>().paused);
+}
+
+TEST(Ledger, WhatAFullDiskRefusedIsStoredOnceThereIsRoom) {
+  const Scratch directory;
+  const Store store(directory.root());
+  Ledger ledger(store, /*dry_run=*/false);
+  ASSERT_TRUE(ledger.change("a", [](ResizeAccount& account) { account.intent.emplace(); }).ok());
+  const cgroups::Path draft = directory.root() / "resizes.json.new";
+  std::filesystem::create_symlink("/dev/full", draft);
+  ASSERT_FALSE(ledger.change("a", [](ResizeAccount& account) { account.intent.reset(); }).ok());
+  std::filesystem::remove(draft);
+  ledger.catch_up_disk(Clock::now() + 1min);
+  EXPECT_THAT(Ledger(store, /*dry_run=*/true).intents(), IsEmpty());
 }
 
 }  // namespace
