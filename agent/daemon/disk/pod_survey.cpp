@@ -22,9 +22,9 @@ std::map<Device, Device> devices_behind_overlays(const PodEntry& entry) {
 
 }  // namespace
 
-std::map<PodSurvey::FileId, FileSize> PodSurvey::open_files(const PodEntry& entry, bool FileSize::*wanted) {
+PodSurvey::Files PodSurvey::open_files(const PodEntry& entry, bool FileSize::*wanted) {
   const std::map<Device, Device> behind = devices_behind_overlays(entry);
-  std::map<FileId, FileSize> found;
+  Files found;
   int budget = kMostDescriptors;
   for (const pid_t pid : cgroups::processes_in(entry.cgroup)) {
     if (budget <= 0) break;
@@ -37,15 +37,15 @@ std::map<PodSurvey::FileId, FileSize> PodSurvey::open_files(const PodEntry& entr
   return found;
 }
 
-std::map<PodSurvey::FileId, FileSize> PodSurvey::logs(const PodEntry& entry) {
-  std::map<FileId, FileSize> found;
+PodSurvey::Files PodSurvey::logs(const PodEntry& entry) {
+  Files found;
   for (const ContainerFiles& files : entry.files) {
     for (const FileSize& file : cgroups::log_files(files.log)) found[{file.device, file.inode}] = file;
   }
   return found;
 }
 
-std::map<Device, Quantity> PodSurvey::Watched::growth(std::map<FileId, FileSize> seen, Time now) {
+std::map<Device, Quantity> PodSurvey::Watched::growth(Files seen, Time now) {
   for (const auto& [id, file] : seen) {
     const auto before = files.find(id);
     totals[file.device].grown += {before == files.end() ? 0 : file.allocated - before->second.allocated};
@@ -59,14 +59,27 @@ std::map<Device, Quantity> PodSurvey::Watched::growth(std::map<FileId, FileSize>
   return rates;
 }
 
-void PodSurvey::sample(const PodEntry& entry, bool with_open_files, Time now) {
+std::map<std::uint64_t, PodSurvey::Files> PodSurvey::files_being_written(
+    const PodTable& table, const std::optional<std::set<std::uint64_t>>& suspects) {
+  std::map<std::uint64_t, Files> by_pod;
+  std::map<FileId, int> writers;
+  for (const PodEntry& entry : table.pods) {
+    if (suspects && !suspects->contains(entry.cgroup_id)) continue;
+    const Files& files = by_pod[entry.cgroup_id] = open_files(entry, &FileSize::writable);
+    for (const auto& [id, file] : files) ++writers[id];
+  }
+  for (auto& [cgroup_id, files] : by_pod)
+    std::erase_if(files, [&writers](const auto& file) { return writers.at(file.first) > 1; });
+  return by_pod;
+}
+
+void PodSurvey::sample(const PodEntry& entry, Files written, Time now) {
   // Others may have written to these files while nobody looked.
   if (now - findings_.sampled_at > 5s) open_files_ = logs_ = {};
   findings_.sampled_at = now;
   findings_.growth_per_second.clear();
   for (const auto& [device, rate] : logs_.growth(logs(entry), now))
     findings_.growth_per_second[device].logs = rate;
-  auto written = with_open_files ? open_files(entry, &FileSize::writable) : decltype(Watched::files){};
   for (const auto& [device, rate] : open_files_.growth(std::move(written), now))
     findings_.growth_per_second[device].open_files = rate;
 }

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -35,8 +36,16 @@ struct PodFindings {
 // Measures one pod.
 class PodSurvey {
  public:
-  // Quick: how its logs and, if asked, the files that it is writing have grown.
-  void sample(const PodEntry& entry, bool with_open_files, Time now);
+  using FileId = std::pair<cgroups::Device, std::uint64_t>;
+  using Files = std::map<FileId, cgroups::FileSize>;
+
+  // What each of `suspects`, or of all pods, has open for writing, by cgroup id. A file that several have is
+  // nobody's, because its size cannot tell who made it grow.
+  static std::map<std::uint64_t, Files> files_being_written(
+      const PodTable& table, const std::optional<std::set<std::uint64_t>>& suspects);
+
+  // Quick: how its logs and the files that it is writing have grown.
+  void sample(const PodEntry& entry, Files written, Time now);
 
   // Slow: all that it holds. `volumes` are paths in its containers, to be measured apart.
   void begin_walk(const PodEntry& entry, const cgroups::Path& pod_directories,
@@ -48,18 +57,16 @@ class PodSurvey {
   const PodFindings& findings() const { return findings_; }
 
  private:
-  using FileId = std::pair<cgroups::Device, std::uint64_t>;
-
   // Only a file that is in two samples running has a growth, so opening a large one is none.
   struct Watched {
     struct Total {
       Quantity grown;
       eviction::Trend trend{ResourceKind::kDisk};
     };
-    std::map<FileId, cgroups::FileSize> files;
+    Files files;
     std::map<cgroups::Device, Total> totals;
 
-    std::map<cgroups::Device, Quantity> growth(std::map<FileId, cgroups::FileSize> seen, Time now);
+    std::map<cgroups::Device, Quantity> growth(Files seen, Time now);
   };
   struct Root {
     cgroups::Path directory;
@@ -70,9 +77,8 @@ class PodSurvey {
     eviction::Trend inodes{ResourceKind::kInodes};
   };
 
-  static std::map<FileId, cgroups::FileSize> open_files(const PodEntry& entry,
-                                                        bool cgroups::FileSize::*wanted);
-  static std::map<FileId, cgroups::FileSize> logs(const PodEntry& entry);
+  static Files open_files(const PodEntry& entry, bool cgroups::FileSize::*wanted);
+  static Files logs(const PodEntry& entry);
   void finish_walk(const PodEntry& entry);
 
   PodFindings findings_;

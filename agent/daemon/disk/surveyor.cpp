@@ -89,6 +89,8 @@ Duration Surveyor::step() {
   // An old order must not have every later pod walked.
   const Time since = now - orders.asked_to_walk_at < 5s ? orders.walk_since : Time{};
 
+  std::map<std::uint64_t, PodSurvey::Files> written;
+  if (sampling) written = PodSurvey::files_being_written(*table, orders.suspects);
   std::map<std::uint64_t, Subject> subjects;
   bool changed = sampling || now - published_at_ >= 1s;
   Duration wait = Worker::kUntilPoked;
@@ -96,8 +98,7 @@ Duration Surveyor::step() {
     subjects_.try_emplace(entry.cgroup_id);
     Subject& subject = subjects.insert(subjects_.extract(entry.cgroup_id)).position->second;
     read_limits(entry.pod, subject);
-    if (sampling)
-      subject.survey.sample(entry, !orders.suspects || orders.suspects->contains(entry.cgroup_id), now);
+    if (sampling) subject.survey.sample(entry, std::move(written[entry.cgroup_id]), now);
     if (!subject.limits.empty()) wait = std::min(wait, kLimitInterval);
   }
   subjects_ = std::move(subjects);

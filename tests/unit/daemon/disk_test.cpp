@@ -1,3 +1,5 @@
+#include <unistd.h>
+
 #include "agent/daemon/disk/leftovers.h"
 #include "agent/daemon/disk/storage_limits.h"
 #include "agent/daemon/guard/pid_sensor.h"
@@ -62,6 +64,29 @@ TEST(PidSensor, TakesTheLowerOfTheKernelsLimitsAndTheParentsToo) {
   ASSERT_EQ(snapshot.signals.size(), 2U);
   EXPECT_EQ(snapshot.signals[0].available.count, 14'300);
   EXPECT_EQ(snapshot.signals[1].available.count, 600);
+}
+
+TEST(PodSurvey, AFileThatTwoPodsAreWritingIsChargedToNeither) {
+  const Scratch host;
+  host.write("pod/cgroup.procs", std::to_string(::getpid()));
+  host.write("shared.log", "");
+  const cgroups::File log = cgroups::File::for_writing(host.root() / "shared.log");
+  const PodTable table{.pods = {{.cgroup = host.root() / "pod", .cgroup_id = 1},
+                                {.cgroup = host.root() / "pod", .cgroup_id = 2}}};
+  const auto charged_to_the_first = [&](const std::optional<std::set<std::uint64_t>>& suspects) {
+    PodSurvey survey;
+    Quantity growth;
+    for (int sample = 1; sample <= 4; ++sample) {
+      EXPECT_TRUE(log.write(std::string(static_cast<std::size_t>(sample) << 20, 'x')));
+      survey.sample(table.pods[0], PodSurvey::files_being_written(table, suspects).at(1),
+                    Time(1h) + sample * 1s);
+    }
+    for (const auto& [device, rates] : survey.findings().growth_per_second) growth += rates.open_files;
+    std::filesystem::resize_file(host.root() / "shared.log", 0);
+    return growth;
+  };
+  EXPECT_GT(charged_to_the_first(std::set<std::uint64_t>{1}), Quantity(512_KiB));
+  EXPECT_EQ(charged_to_the_first(std::nullopt), Quantity{});
 }
 
 }  // namespace
