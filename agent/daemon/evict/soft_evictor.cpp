@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "agent/daemon/evict/decision_record.h"
+#include "agent/eviction/explain.h"
 
 namespace plimsoll::daemon {
 namespace {
@@ -97,11 +98,30 @@ void SoftEvictor::relieve(const Observation& observation, const eviction::Shorta
   if (acting && victims.size() > 1 && !std::ranges::all_of(victims, is_allowed)) return;
   for (const eviction::Candidate& victim : victims) {
     const Pod& pod = *snapshot.pods[victim.index].pod;
-    if (acting && !ask(pod, /*dry_run=*/false, now).ok()) return;
+    const Status answer = acting ? ask(pod, /*dry_run=*/false, now) : absl::OkStatus();
+    if (absl::IsUnavailable(answer)) {
+      unanswered_[pod.uid] = {
+          pod, eviction::explain_eviction(snapshot, record.decision, victim, parts_.settings.ranking), now};
+    }
+    if (!answer.ok()) return;
+    unanswered_.erase(pod.uid);
     asked_[pod.uid] = now;
     if (acting) cap_.count(now);
     record.note_victim(parts_.recorder, victim, acting, WallClock::now());
   }
+}
+
+void SoftEvictor::confirm_unanswered(Time now) {
+  std::erase_if(unanswered_, [&](const auto& entry) {
+    const auto& [uid, request] = entry;
+    const std::optional<Pod> listed = parts_.view.pod(uid);
+    if (listed && !listed->deletion_due) return now - request.asked_at >= eviction::kReliefDeadline;
+    asked_[uid] = now;
+    cap_.count(now);
+    parts_.recorder.record(kind::kEvict, &request.pod,
+                           request.message + " The request got no answer, and the pod was then deleted.");
+    return true;
+  });
 }
 
 void SoftEvictor::watch(Signal signal, bool may_evict) {
@@ -121,6 +141,7 @@ Duration SoftEvictor::step() {
   const bool watched_before = std::exchange(watching_, parts_.view.health() == absl::OkStatus());
   // Stored or stale pods could lack an opt-out or a grace period. A table follows the watch within moments.
   const bool may_evict = watching_ && watched_before;
+  if (may_evict) confirm_unanswered(now);
   for (const SignalFacts& facts : kSignals) {
     if (facts.signal == facts.node_level && parts_.settings.eviction_soft.contains(facts.name))
       watch(facts.signal, may_evict);

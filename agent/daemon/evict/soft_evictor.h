@@ -40,6 +40,14 @@ class SoftEvictor {
   void add_what_the_guard_ignores(Snapshot& snapshot) const;
   void relieve(const Observation& observation, const eviction::Shortage& shortage);
   Status ask(const Pod& pod, bool dry_run, Time now);
+  void confirm_unanswered(Time now);
+
+  // A request that got no answer may have gone through.
+  struct Unanswered {
+    Pod pod;
+    std::string message;
+    Time asked_at;
+  };
 
   const Parts parts_;
   eviction::EvictionCap cap_;
@@ -49,6 +57,7 @@ class SoftEvictor {
   // By pod UID: when we asked for its eviction, and when that was refused.
   std::map<std::string, Time> asked_;
   std::map<std::string, Time> refused_;
+  std::map<std::string, Unanswered> unanswered_;
   // The refusals and verdicts of this shortage that are in the journal, which repeats would soon fill.
   std::set<std::string> on_record_;
   Worker worker_;
