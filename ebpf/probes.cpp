@@ -86,6 +86,10 @@ constexpr int kMinorBits = 20;
 __u32 to_kernel(std::uint64_t device) { return major(device) << kMinorBits | minor(device); }
 std::uint64_t from_kernel(__u32 device) { return makedev(device >> kMinorBits, device % (1U << kMinorBits)); }
 
+std::uint64_t current_epoch() {
+  return std::chrono::steady_clock::now().time_since_epoch().count() >> EPOCH_SHIFT;
+}
+
 template <class Visitor>
 void for_each_activity(const plimsoll_bpf& skeleton, Visitor visit) {
   std::array<activity_key, 64> keys;
@@ -181,7 +185,18 @@ void Probes::set_stopping(std::uint64_t cgroup_id, bool stopping) {
 }
 
 void Probes::untrack(std::uint64_t cgroup_id) {
-  bpf_map_delete_elem(bpf_map__fd(skeleton_->maps.cgroups), &cgroup_id);
+  const int tracked = bpf_map__fd(skeleton_->maps.cgroups);
+  bpf_map_delete_elem(tracked, &cgroup_id);
+  // The map would make room by itself once full, but each reading of the disks walks all of it.
+  std::vector<activity_key> dead;
+  const std::uint64_t epoch = current_epoch();
+  for_each_activity(*skeleton_, [&](const activity_key& key, const activity_record& record) {
+    cgroup_record pod{};
+    if (key.is_pod != 0 ? bpf_map_lookup_elem(tracked, &key.cgroup_id, &pod) == -ENOENT
+                        : record.epoch + 1 < epoch)
+      dead.push_back(key);
+  });
+  for (const activity_key& key : dead) bpf_map_delete_elem(bpf_map__fd(skeleton_->maps.activities), &key);
 }
 
 CgroupCounts Probes::counts(std::uint64_t cgroup_id) const {
@@ -207,7 +222,7 @@ std::vector<DiskActivity> Probes::disk_activity() const {
 }
 
 std::string Probes::busiest_outsider(std::uint64_t device, bool by_bytes) const {
-  const std::uint64_t epoch = std::chrono::steady_clock::now().time_since_epoch().count() >> EPOCH_SHIFT;
+  const std::uint64_t epoch = current_epoch();
   std::string command;
   std::int64_t most = 0;
   for_each_activity(*skeleton_, [&](const activity_key& key, const activity_record& record) {

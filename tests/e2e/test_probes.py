@@ -1,5 +1,7 @@
 """The eBPF probes, and life without them."""
 
+import json
+
 import pytest
 
 from lab import container, load, pod, pod_of, wait_for
@@ -9,6 +11,13 @@ from support.outcomes import wait_evicted
 
 def probes_loaded(node):
     return "name plim_" in node.guest.run("bpftool prog show")
+
+
+def pods_in_maps(node):
+    tracked, active = (
+        json.loads(node.guest.run(f"bpftool -j map dump name {name}")) for name in ("cgroups", "activities")
+    )
+    return len(tracked) + sum(each["formatted"]["key"]["is_pod"] for each in active)
 
 
 @pytest.mark.runtime
@@ -39,6 +48,11 @@ def test_probes_count_reclaim_and_oom_kills_for_each_pod(node, daemon):
     assert (rows[idle.ref]["reclaims"], rows[idle.ref]["oomKills"]) == (0, 0)
     [missed] = wait_for("the kill to be recorded", lambda: daemon.decisions("missed-oom-kill"))
     assert missed["pod"] == doomed.ref and "limit of its own" in missed["message"]
+
+    # A pod that has gone leaves nothing in the maps.
+    assert pods_in_maps(node) >= 3
+    node.remove(reader, doomed, idle)
+    wait_for("the maps to forget the pods", lambda: pods_in_maps(node) == 0)
 
 
 @pytest.mark.runtime
