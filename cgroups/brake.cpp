@@ -1,11 +1,9 @@
 #include "cgroups/brake.h"
 
-#include <sys/xattr.h>
-
-#include <array>
 #include <string>
 
 #include "cgroups/hierarchy.h"
+#include "cgroups/note.h"
 
 namespace plimsoll::cgroups {
 namespace {
@@ -13,9 +11,7 @@ namespace {
 constexpr const char* kMark = "user.plimsoll.brake";
 
 std::optional<std::int64_t> read_mark(const Path& cgroup) {
-  std::array<char, 32> buffer;
-  const ssize_t size = ::getxattr(cgroup.c_str(), kMark, buffer.data(), buffer.size());
-  return size > 0 ? parse_number(std::string_view(buffer.data(), size)) : std::nullopt;
+  return parse_number(read_note(cgroup, kMark).value_or(""));
 }
 
 bool release_if_ours(const Path& cgroup) {
@@ -39,7 +35,7 @@ absl::Status set_brake(const Path& cgroup, std::int64_t bytes) {
   }
   // The mark comes first, so that there is never a brake without one.
   const std::string value = std::to_string(bytes);
-  if (::setxattr(cgroup.c_str(), kMark, value.data(), value.size(), 0) != 0 || !high.write(value)) {
+  if (!write_note(cgroup, kMark, value) || !high.write(value)) {
     return errno_status("cannot set memory.high");
   }
   return absl::OkStatus();
@@ -47,7 +43,7 @@ absl::Status set_brake(const Path& cgroup, std::int64_t bytes) {
 
 void release_brake(const Path& cgroup) {
   release_if_ours(cgroup);
-  ::removexattr(cgroup.c_str(), kMark);
+  remove_note(cgroup, kMark);
 }
 
 // Marks stay: a daemon that only hung may be about to write the memory.high that goes with one.

@@ -98,6 +98,8 @@ Daemon::Daemon(const Settings& given, std::optional<kube::Credentials> credentia
     // A killed container's pod may soon be gone too.
     if (uplink.is_configured()) oom_watcher.poke();
   });
+  for (const TablePointer table = directory.table(); const PodEntry& entry : table->pods)
+    ledger.recover(entry.pod.uid);
   const auto changed = [this] { directory.poke(); };
   runtime_view.start(changed);
   cluster_view.start(changed, [this](const Pod& pod) {

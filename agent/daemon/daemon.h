@@ -57,7 +57,10 @@ struct Daemon {
   RuntimeView runtime_view{runtime};
   Recorder recorder{settings.state_dir, cluster.get(), [this] { return cluster_view.node_uid(); }};
   Uplink uplink{settings, node_name, recorder.journal()};
-  Ledger ledger{store, settings.dry_run};
+  Ledger ledger{store, settings.dry_run, [this](const std::string& uid) {
+                  const EntryPointer entry = directory.find(uid);
+                  return entry ? entry->cgroup : cgroups::Path();
+                }};
   Directory directory{{settings, store, cluster_view, kubelet, runtime_view, loaded_probes(),
                        [this](const std::string& uid) { return ledger.account(uid).histories; }}};
   Summarizer summarizer{{settings, directory, uplink, std::bind_front(&Daemon::describe_node, this)}};

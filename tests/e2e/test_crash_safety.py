@@ -3,6 +3,7 @@
 import pytest
 
 from lab import MIB, holds_for, load, pod
+from lab.daemon import STATE
 from support.agreement import wait_agreement
 from support.faults import kill_daemon_when_limit_changes
 from support.policies import rescuable
@@ -26,12 +27,13 @@ def test_killed_in_the_middle_of_a_resize(node, daemon):
         assert web.app.cgroup.memory_max() in (before, 2 * before)
 
 
-def test_killed_just_after_a_lift(node, daemon, no_kernel_oom):
+def test_killed_just_after_a_lift_and_its_state_damaged(node, daemon, no_kernel_oom):
     [web] = node.start(rescuable("web", load.leak(100, 200), ceiling="2x"))
     daemon.start()
     daemon.wait_brake(web)
     kill_daemon_when_limit_changes(node, daemon, web.app.cgroup, f"kill -USR1 {web.app.pid}")
     web.app.wait_done()
+    node.guest.run(f"truncate -s 20 {STATE}/resizes.json")
 
     daemon.start_again()
 

@@ -93,6 +93,10 @@ std::string encode(const State& state) {
   return json(state).dump(-1, ' ', false, json::error_handler_t::replace);
 }
 
+std::string versioned(const std::string& state) {
+  return fmt::format("{{\"version\":{},\"state\":{}}}\n", Store::kFormatVersion, state);
+}
+
 // Pod by pod, because the tree of a whole node's pods would double the daemon's memory.
 std::string encode(const KnownPods& known) {
   std::string pods;
@@ -102,6 +106,19 @@ std::string encode(const KnownPods& known) {
 }
 
 }  // namespace
+
+std::string encode_account(const ResizeAccount& account) { return versioned(encode(account)); }
+
+std::optional<ResizeAccount> decode_account(const std::string& text) {
+  const json note = json::parse(text, nullptr, /*allow_exceptions=*/false);
+  try {
+    if (note.contains("version") && note["version"] == Store::kFormatVersion)
+      return note.at("state").get<ResizeAccount>();
+  } catch (const json::exception& error) {
+    spdlog::error("cannot use a cgroup's copy of its resizes: {}", error.what());
+  }
+  return std::nullopt;
+}
 
 template <class State>
 State Store::load() const {
@@ -127,8 +144,7 @@ State Store::load() const {
 
 template <class State>
 Status Store::save(const State& state) const {
-  Status status = replace_file(directory_ / State::kFile, fmt::format("{{\"version\":{},\"state\":{}}}\n",
-                                                                      kFormatVersion, encode(state)));
+  Status status = replace_file(directory_ / State::kFile, versioned(encode(state)));
   if (!status.ok()) spdlog::error("{}", message_of(status));
   return status;
 }

@@ -106,6 +106,9 @@ struct Switches {
   bool fleet_paused = false;
 };
 
+std::string encode_account(const ResizeAccount& account);
+std::optional<ResizeAccount> decode_account(const std::string& text);
+
 // Each kind of state has one owner, which does not save from two threads at once.
 class Store {
  public:

@@ -1,6 +1,20 @@
 #include "agent/daemon/resize/ledger.h"
 
+#include "cgroups/note.h"
+
 namespace plimsoll::daemon {
+namespace {
+
+constexpr const char* kNote = "user.plimsoll.resizes";
+
+}  // namespace
+
+void Ledger::recover(const std::string& uid) {
+  const auto copy = decode_account(cgroups::read_note(cgroup_of_(uid), kNote).value_or(""));
+  if (!copy || *copy == account(uid)) return;
+  accounts_.write([&](ResizeAccounts& all) { all.by_uid[uid] = *copy; });
+  save_again_at_ = Clock::now();
+}
 
 ResizeAccount Ledger::account(const std::string& uid) const {
   return accounts_.read([&uid](const ResizeAccounts& all) {
@@ -19,11 +33,15 @@ std::map<std::string, ResizeIntent> Ledger::intents() const {
 }
 
 Status Ledger::change(const std::string& uid, const std::function<void(ResizeAccount&)>& edit) {
+  const std::filesystem::path cgroup = cgroup_of_(uid);
   const bool changed = accounts_.write([&](ResizeAccounts& all) {
     ResizeAccount& account = all.by_uid[uid];
     const ResizeAccount before = account;
     edit(account);
-    return account != before;
+    if (account == before) return false;
+    if (!dry_run_ && !cgroups::write_note(cgroup, kNote, encode_account(account)))
+      cgroups::remove_note(cgroup, kNote);
+    return true;
   });
   return changed ? save() : absl::OkStatus();
 }

@@ -9,12 +9,22 @@
 
 namespace plimsoll::daemon {
 
-// Each pod's resize account, kept on disk. Reading never waits for the disk.
+// Each pod's resize account, kept on disk. Reading never waits for the disk. A copy on the pod's cgroup sees
+// a resize or a lift through a restart even if the disk is full, read-only or damaged.
 class Ledger {
  public:
+  // Empty for a pod that is gone.
+  using CgroupOf = std::function<std::filesystem::path(const std::string& uid)>;
+
   // A dry run reads what is stored and leaves it alone.
-  Ledger(const Store& store, bool dry_run)
-      : store_(store), dry_run_(dry_run), accounts_(store.load<ResizeAccounts>()) {}
+  Ledger(const Store& store, bool dry_run, CgroupOf cgroup_of)
+      : store_(store),
+        dry_run_(dry_run),
+        cgroup_of_(std::move(cgroup_of)),
+        accounts_(store.load<ResizeAccounts>()) {}
+
+  // Prefers the cgroup's copy, which is never the older. Call it for each pod before anything is resized.
+  void recover(const std::string& uid);
 
   ResizeAccount account(const std::string& uid) const;
   // By pod UID.
@@ -31,6 +41,7 @@ class Ledger {
 
   const Store& store_;
   const bool dry_run_;
+  const CgroupOf cgroup_of_;
   Shared<ResizeAccounts> accounts_;
   std::mutex save_mutex_;
   std::atomic<Time> save_again_at_ = Time::max();

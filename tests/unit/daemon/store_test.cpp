@@ -63,14 +63,23 @@ TEST(Store, AFailedSaveKeepsWhatWasThere) {
 TEST(Ledger, WhatAFullDiskRefusedIsStoredOnceThereIsRoom) {
   const Scratch directory;
   const Store store(directory.root());
-  Ledger ledger(store, /*dry_run=*/false);
+  const auto no_cgroup = [](const std::string&) { return cgroups::Path(); };
+  Ledger ledger(store, /*dry_run=*/false, no_cgroup);
   ASSERT_TRUE(ledger.change("a", [](ResizeAccount& account) { account.intent.emplace(); }).ok());
   const cgroups::Path draft = directory.root() / "resizes.json.new";
   std::filesystem::create_symlink("/dev/full", draft);
   ASSERT_FALSE(ledger.change("a", [](ResizeAccount& account) { account.intent.reset(); }).ok());
   std::filesystem::remove(draft);
   ledger.catch_up_disk(Clock::now() + 1min);
-  EXPECT_THAT(Ledger(store, /*dry_run=*/true).intents(), IsEmpty());
+  EXPECT_THAT(Ledger(store, /*dry_run=*/true, no_cgroup).intents(), IsEmpty());
+}
+
+TEST(Ledger, ACgroupsCopyOfAnAccountIsReadWholeOrNotAtAll) {
+  const ResizeAccount account{.admissions = {{"app", {.ceiling = 1_GiB}}},
+                              .intent = ResizeIntent{.applied = true}};
+  EXPECT_EQ(decode_account(encode_account(account)), account);
+  for (const char* unusable : {"", "[]", R"({"version": 2, "state": {}})", R"({"version": 1, "state": 7})"})
+    EXPECT_EQ(decode_account(unusable), std::nullopt) << unusable;
 }
 
 }  // namespace
