@@ -9,11 +9,12 @@ add_library(aggregator_history STATIC history/census.cpp history/database.cpp hi
 target_link_libraries(aggregator_history PUBLIC api recommend PRIVATE spdlog::spdlog SQLite::SQLite3)
 
 add_library(aggregator_access STATIC access/certificates.cpp access/gate.cpp access/secrets.cpp)
-target_link_libraries(aggregator_access PUBLIC aggregator_settings kube PRIVATE dial serving OpenSSL::Crypto)
+target_link_libraries(aggregator_access PUBLIC aggregator_settings kube PRIVATE dial serving OpenSSL::SSL)
 
 add_library(aggregator_fleet STATIC fleet/fleet.cpp fleet/intake.cpp)
 target_link_libraries(aggregator_fleet PUBLIC aggregator_history threads PRIVATE spdlog::spdlog)
 
+add_subdirectory(adapters)
 add_subdirectory(cluster)
 add_subdirectory(dashboard)
 add_subdirectory(prometheus)
@@ -22,7 +23,8 @@ add_subdirectory(vpa)
 add_subdirectory(webhook)
 
 add_library(aggregator STATIC aggregator.cpp serve/metrics.cpp serve/service.cpp serve/stream.cpp)
-target_link_libraries(aggregator PUBLIC aggregator_access aggregator_fleet aggregator_report aggregator_vpa serving)
+target_link_libraries(aggregator PUBLIC aggregator_access aggregator_adapters aggregator_fleet aggregator_report
+                                        aggregator_vpa serving)
 
 add_executable(plimsoll-aggregator main.cpp)
 target_link_libraries(plimsoll-aggregator PRIVATE aggregator aggregator_dashboard aggregator_prometheus)

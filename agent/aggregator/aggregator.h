@@ -10,6 +10,12 @@
 
 namespace plimsoll::aggregator {
 
+namespace adapters {
+class MetricsServer;
+}
+namespace cluster {
+class Mirror;
+}
 namespace vpa {
 class Operator;
 }
@@ -26,15 +32,20 @@ struct Aggregator {
   // Null with no cluster.
   const std::unique_ptr<kube::Http> api;
   Gate gate{settings, secrets.operator_token, api.get()};
-  Fleet fleet{history, settings.dry_run};
+  Fleet fleet{history, settings.dry_run, live_window()};
 
   // Null with no cluster.
   const vpa::Overview* vpas() const;
+  const cluster::Mirror* mirror() const;
+  // Null if it is switched off.
+  const adapters::MetricsServer* metrics_api() const { return metrics_api_.get(); }
 
  private:
+  Duration live_window() const;
   Duration publish();
 
   std::unique_ptr<vpa::Operator> operator_;
+  std::unique_ptr<adapters::MetricsServer> metrics_api_;
   Status published_;
   Worker publisher_;
 };

@@ -1,5 +1,6 @@
 #include <spdlog/spdlog.h>
 
+#include "agent/aggregator/adapters/registration.h"
 #include "agent/aggregator/dashboard/dashboard.h"
 #include "agent/aggregator/prometheus/importer.h"
 #include "agent/aggregator/serve/metrics.h"
@@ -41,11 +42,27 @@ std::unique_ptr<prometheus::Importer> start_import(const Settings& settings, His
   return std::make_unique<prometheus::Importer>(history, source, settings.prometheus_selector);
 }
 
+// One that a crash left must not stay unavailable if this start fails too.
+void withdraw_old_api_service(const Settings& settings, const std::optional<kube::Credentials>& credentials) {
+  if (!credentials || settings.metrics_api_address.host.empty()) return;
+  kube::Http api(*credentials);
+  adapters::Registration(api, settings.namespace_name).withdraw().IgnoreError();
+}
+
+// The name for which the command line asks a certificate, if it does.
+std::optional<std::string> name_to_certify(const SettingsFile& given) {
+  if (given.contains("certify")) return std::string(kNodePrefix) + given.at("certify");
+  if (given.contains("certify-keda") && settings::boolean(given.at("certify-keda")).value_or(false))
+    return kKedaName;
+  return std::nullopt;
+}
+
 Status run(const Settings& settings, const std::optional<kube::Credentials>& credentials,
            Lifecycle& lifecycle) {
   const auto lock = take_lock(settings.state_dir / "lock", kName);
   if (!lock.ok()) return within("state-dir", lock.status());
   start_logging(settings.log_json, settings.log_level);
+  withdraw_old_api_service(settings, credentials);
 
   ASSIGN_OR_RETURN(Secrets secrets, prepare_secrets(settings));
   ASSIGN_OR_RETURN(const auto history,
@@ -72,15 +89,19 @@ Result<Launch> configure(int argc, const char* const* argv) {
       "  plimsoll-aggregator --kubeconfig ~/.kube/config --state-dir ./state --dry-run\n"
       "  plimsoll-aggregator --state-dir ./state --certify node-1 >node-1.pem",
       {{"certify", "NODE", "", "Print a certificate and key for that node's daemon, and exit.",
-        [](std::string_view text) { return host_name(text).status(); }}}};
+        [](std::string_view text) { return host_name(text).status(); }},
+       {"certify-keda", "SWITCH", "", "Print a certificate and key for KEDA, and exit.",
+        [](std::string_view text) { return settings::boolean(text).status(); }}}};
   ASSIGN_OR_RETURN(const auto line,
                    settings::parse_command_line(program, settings_table().declared(), argc, argv));
   ASSIGN_OR_RETURN(const Settings chosen, settings_table().over_defaults(line.given));
   if (!line.output.empty()) return Launch{.answer = [text = line.output] { return text; }};
-  if (line.given.contains("certify"))
-    return Launch{.answer = [=] { return certify_node(chosen, line.given.at("certify")); }};
+  if (const auto name = name_to_certify(line.given))
+    return Launch{.answer = [=] { return certify(chosen, *name); }};
   const auto credentials = kube::find_credentials({.kubeconfig = chosen.kubeconfig});
   if (!credentials.ok()) return within("kubeconfig", credentials.status());
+  if (!*credentials && !(chosen.metrics_api_address.host.empty() && chosen.keda_address.host.empty()))
+    return invalid("metrics-api-address and keda-address need a cluster: set kubeconfig");
   RETURN_IF_ERROR(check_given_secrets(chosen));
   return Launch{.check_only = line.check_only,
                 .watched_file = line.watched_file,

@@ -42,6 +42,7 @@ add_library(
   serve/resize_request.cpp
   serve/service.cpp
   serve/views.cpp
+  uplink/live_meter.cpp
   uplink/outbox.cpp
   uplink/summarizer.cpp
   uplink/uplink.cpp

@@ -123,7 +123,8 @@ Daemon::Daemon(const Settings& given, std::optional<kube::Credentials> credentia
                       targets.poke();
                     },
                 .on_targets = std::bind_front(&TargetKeeper::replace, &targets),
-                .outcomes = std::bind_front(&TargetKeeper::outcomes, &targets)});
+                .outcomes = std::bind_front(&TargetKeeper::outcomes, &targets),
+                .pods = [this] { return directory.table(); }});
 }
 
 Daemon::~Daemon() {

@@ -45,6 +45,14 @@ webhook:
   # Sizes new pods. No pod waits for it to start.
   enabled: true
 
+metricsApi:
+  # The aggregator stands in for metrics-server, unless one is installed.
+  enabled: false
+
+keda:
+  # The aggregator is an external scaler for KEDA, on port 9747.
+  enabled: false
+
 bareMetal:
   # Gives a daemon's rights to the certificates that packaging/node-credential makes.
   enabled: false
@@ -53,6 +61,8 @@ networkPolicy:
   enabled: true
   # NetworkPolicy peers that may reach the aggregator's gRPC port, besides the daemons' pods.
   grpcFrom: []
+  # Peers that may reach the external scaler. They still need its certificate.
+  kedaFrom: [{namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: keda}}}]
   # Peers that may read metrics.
   metricsFrom: [{namespaceSelector: {}}]
 

@@ -11,7 +11,8 @@ from lab.paths import REPOSITORY
 from lab.prometheus import prometheus_programs
 
 EVERYTHING = (
-    "monitoring.serviceMonitor=true,monitoring.rules=true,monitoring.dashboard=true,bareMetal.enabled=true"
+    "monitoring.serviceMonitor=true,monitoring.rules=true,monitoring.dashboard=true,bareMetal.enabled=true,"
+    "metricsApi.enabled=true,keda.enabled=true"
 )
 
 

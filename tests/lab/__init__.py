@@ -42,6 +42,7 @@ The product
     reach_from(node), which gives the flags that lead a guest's daemon to it.
     SimulatedDaemon (simulated.py) speaks a daemon's side of the protocol.
     autoscaling.py lets it into a cluster, and makes VPAs. lifecycle.control_plane() needs no guest.
+    adapters.py leads the API server to its metrics.k8s.io, and calls it as KEDA would.
 
 Keeping a lab up
     cd tests && python3 -m lab up cluster &      # also: ssh KIND, kubectl ..., down KIND

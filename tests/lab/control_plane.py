@@ -16,6 +16,7 @@ from .waiting import wait_for
 
 SERVICE_RANGE = "10.96.0.0/24"
 API_SERVICE_ADDRESS = "10.96.0.1"
+FRONT_PROXY = "front-proxy-client"
 
 
 class ControlPlane:
@@ -23,6 +24,9 @@ class ControlPlane:
         self._directory = directory
         self._children = children
         self.authority = Authority(directory)
+        self.proxy_authority = Authority(directory, "front-proxy-ca")
+        self.admin_kubeconfig = directory / "admin.conf"
+        self.egress = directory / "egress"
         self._port = host.free_port()
         self._token = secrets.token_hex(16)
         self.api = Api(self._port, self.authority.certificate, self._token)
@@ -45,6 +49,7 @@ class ControlPlane:
         certificate, key = self.authority.issue(
             "apiserver", "/O=system:masters/CN=kube-apiserver", API_SERVICE_ADDRESS
         )
+        proxy_certificate, proxy_key = self.proxy_authority.issue("front-proxy", f"/CN={FRONT_PROXY}")
         signer_certificate, signer_key = self.authority.issue("signer", "/CN=service-accounts")
         self._start(kubernetes_program("kube-apiserver"), {
             "etcd-servers": clients,
@@ -67,6 +72,13 @@ class ControlPlane:
             "kubelet-client-certificate": certificate,
             "kubelet-client-key": key,
             "endpoint-reconciler-type": "none",
+            "proxy-client-cert-file": proxy_certificate,
+            "proxy-client-key-file": proxy_key,
+            "requestheader-client-ca-file": self.proxy_authority.certificate,
+            "requestheader-allowed-names": FRONT_PROXY,
+            "requestheader-username-headers": "X-Remote-User",
+            "requestheader-group-headers": "X-Remote-Group",
+            "requestheader-extra-headers-prefix": "X-Remote-Extra-",
         })
 
     def start_controllers(self) -> None:
@@ -75,9 +87,8 @@ class ControlPlane:
             return self.api.ready()
 
         wait_for("the API server", serving, timeout=180)
-        kubeconfig = self._directory / "admin.conf"
-        kubeconfig.write_text(self.authority.kubeconfig(self._port, {"token": self._token}))
-        common: Json = {"kubeconfig": kubeconfig, "leader-elect": "false", "secure-port": 0}
+        self.admin_kubeconfig.write_text(self.authority.kubeconfig(self._port, {"token": self._token}))
+        common: Json = {"kubeconfig": self.admin_kubeconfig, "leader-elect": "false", "secure-port": 0}
         self._start(kubernetes_program("kube-scheduler"), common)
         self._start(kubernetes_program("kube-controller-manager"), common | {
             "controllers": "*,-serviceaccount-token",
@@ -86,15 +97,17 @@ class ControlPlane:
             "cluster-signing-key-file": self.authority.key,
             # A starved emulator must not pass for a dead node.
             "node-monitor-grace-period": "1h",
+            "horizontal-pod-autoscaler-sync-period": "2s",
+            "horizontal-pod-autoscaler-downscale-stabilization": "2s",
         })
 
     def connect_to_guest(self) -> None:
         """Until then, whatever the API server addresses to a node, a pod or a Service fails."""
-        tunnel = [sys.executable, "-I", str(LAB / "tunnel.py"), str(self._directory / "egress")]
+        tunnel = [sys.executable, "-I", str(LAB / "tunnel.py"), str(self.egress)]
         self._children.start("tunnel", *tunnel, *Guest(self._directory).ssh())
 
     def _write_egress(self) -> Path:
-        transport = {"uds": {"udsName": str(self._directory / "egress")}}
+        transport = {"uds": {"udsName": str(self.egress)}}
         file = self._directory / "egress.json"
         file.write_text(json.dumps({
             "apiVersion": "apiserver.k8s.io/v1beta1",

@@ -11,12 +11,12 @@ from .specs import Json
 class Authority:
     """A certificate authority that lives in a lab's directory."""
 
-    def __init__(self, directory: Path) -> None:
+    def __init__(self, directory: Path, name: str = "ca") -> None:
         self._directory = directory
-        self.certificate = directory / "ca.crt"
-        self.key = directory / "ca.key"
+        self.certificate = directory / f"{name}.crt"
+        self.key = directory / f"{name}.key"
         if not self.certificate.exists():
-            self._make("ca", "/CN=plimsoll-lab", "-addext", "keyUsage=keyCertSign")
+            self._make(name, f"/CN=plimsoll-lab-{name}", "-addext", "keyUsage=keyCertSign")
 
     def issue(self, name: str, subject: str, *addresses: str) -> tuple[Path, Path]:
         """A certificate and its key, good for a client, or for a server on loopback and `addresses`."""

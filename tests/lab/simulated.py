@@ -8,6 +8,7 @@
 import queue
 import random
 import time
+from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -40,6 +41,22 @@ def usage(
             one[field] = {"cpu_millicores": amounts[0], "memory_bytes": amounts[1] * MIB}
     return {"uid": uid or f"{namespace}-{name}", "namespace_name": namespace, "name": name,
             "workload": workload, "containers": [one]}
+
+
+def live_pod(
+    name: str, namespace: str, millicores: int = 100, memory_mib: int = 100, *,
+    containers: Sequence[str] = ("app",), **more: float,
+) -> Json:
+    """`more` has fields of LiveCgroup."""
+    figures = {"cpu_nanocores": millicores * 10**6, "working_set_bytes": memory_mib * MIB, **more}
+    return {"namespace_name": namespace, "name": name,
+            "containers": [{"name": each, **figures} for each in containers]}
+
+
+def live_usage(*pods: Json) -> Json:
+    """The node itself uses a core and a GiB."""
+    node = {"cpu_nanocores": 10**9, "working_set_bytes": 1024 * MIB}
+    return {"window_milliseconds": 2000, "node": node, "pods": pods}
 
 
 def channel_credentials(authority: Path, pem: str = "") -> Any:
@@ -94,6 +111,9 @@ class SimulatedDaemon(ExitStack):
         while wait:
             stored = self.receive("stored")
             wait = (int(stored["run"]), int(stored["summary"])) != (self.run, self.summaries)
+
+    def report_live(self, *pods: Json) -> None:
+        self.send(live=live_usage(*pods))
 
     def record(self, kind: str, pod: str, message: str, **more: object) -> None:
         """Sends a journal entry, and waits until it is stored. `more` has fields of JournalEntry."""

@@ -3,8 +3,10 @@
 #include <openssl/err.h>
 #include <openssl/pem.h>
 #include <openssl/rand.h>
+#include <openssl/ssl.h>
 #include <openssl/x509v3.h>
 
+#include <array>
 #include <memory>
 
 #include "agent/model/text.h"
@@ -33,12 +35,14 @@ Status failure(std::string_view doing) {
   return invalid("cannot {}: {}", doing, reason != nullptr ? reason : "OpenSSL gives no reason");
 }
 
+Buffer source(const std::string& pem) {
+  return Buffer(BIO_new_mem_buf(pem.data(), static_cast<int>(pem.size())));
+}
+
+// Without this, OpenSSL would ask the terminal.
+int no_password(char*, int, int, void*) { return -1; }
+
 Result<Pair> parse(const Identity& identity) {
-  const auto source = [](const std::string& pem) {
-    return Buffer(BIO_new_mem_buf(pem.data(), static_cast<int>(pem.size())));
-  };
-  // Without this, OpenSSL would ask the terminal.
-  pem_password_cb* no_password = [](char*, int, int, void*) { return -1; };
   Pair pair;
   pair.certificate.reset(
       PEM_read_bio_X509(source(identity.certificate).get(), nullptr, no_password, nullptr));
@@ -139,6 +143,38 @@ Result<WallTime> expiry_of(const Identity& identity) {
   if (ASN1_TIME_to_tm(X509_get0_notAfter(pair.certificate.get()), &end) != 1)
     return failure("read when the certificate ends");
   return WallClock::from_time_t(std::min(::timegm(&end), WallClock::to_time_t(WallTime::max())));
+}
+
+bool present(SSL_CTX& server, const Identity& identity) {
+  const Result<Pair> pair = parse(identity);
+  return pair.ok() && SSL_CTX_set_min_proto_version(&server, TLS1_2_VERSION) == 1 &&
+         SSL_CTX_use_certificate(&server, pair->certificate.get()) == 1 &&
+         SSL_CTX_use_PrivateKey(&server, pair->key.get()) == 1;
+}
+
+bool demand_certificates(SSL_CTX& server, const std::string& authorities) {
+  X509_STORE* store = SSL_CTX_get_cert_store(&server);
+  const Buffer text = source(authorities);
+  bool any = false;
+  while (const Owned<X509, X509_free> authority{PEM_read_bio_X509(text.get(), nullptr, no_password, nullptr)})
+    any = X509_STORE_add_cert(store, authority.get()) == 1 || any;
+  ERR_clear_error();
+  SSL_CTX_set_verify(&server, SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT, nullptr);
+  // No session is resumed, so each client is verified afresh.
+  SSL_CTX_set_session_cache_mode(&server, SSL_SESS_CACHE_OFF);
+  SSL_CTX_set_options(&server, SSL_OP_NO_TICKET);
+  SSL_CTX_set_num_tickets(&server, 0);
+  // As in Kubernetes, an authority need not be a root.
+  return any && X509_STORE_set_flags(store, X509_V_FLAG_PARTIAL_CHAIN) == 1;
+}
+
+std::string client_name(const SSL& connection) {
+  const X509* certificate = SSL_get0_peer_certificate(&connection);
+  if (certificate == nullptr || SSL_get_verify_result(&connection) != X509_V_OK) return "";
+  std::array<char, 256> name{};
+  const int size = X509_NAME_get_text_by_NID(X509_get_subject_name(certificate), NID_commonName, name.data(),
+                                             static_cast<int>(name.size()));
+  return {name.data(), static_cast<std::size_t>(std::max(size, 0))};
 }
 
 }  // namespace plimsoll::aggregator

@@ -6,6 +6,9 @@
 #include "agent/model/result.h"
 #include "agent/model/units.h"
 
+struct ssl_ctx_st;
+struct ssl_st;
+
 namespace plimsoll::aggregator {
 
 // Both are PEM.
@@ -27,5 +30,11 @@ Result<Identity> issue_for_client(const Identity& authority, const std::string& 
 
 // When its certificate ends. It fails if either part is unreadable, or if they do not belong together.
 Result<WallTime> expiry_of(const Identity& identity);
+
+// These set up a TLS server, and are false if the PEM is unusable.
+bool present(ssl_ctx_st& server, const Identity& identity);
+bool demand_certificates(ssl_ctx_st& server, const std::string& authorities);
+// That of the client's certificate. Empty if it has shown none that was verified.
+std::string client_name(const ssl_st& connection);
 
 }  // namespace plimsoll::aggregator

@@ -46,11 +46,11 @@ Result<std::string> token_in(const std::string& header) {
 
 // The review's status.
 Result<json> review(kube::Http& api, const char* path, const json& spec) {
-  const auto body = api.call({.method = "POST", .path = path, .body = json{{"spec", spec}}.dump()});
-  if (!body.ok()) return absl::UnavailableError("cannot check the token: " + message_of(body.status()));
+  const auto body = api.call({.method = "POST", .path = path, .body = kube::encode({{"spec", spec}})});
+  if (!body.ok()) return absl::UnavailableError("cannot check the caller: " + message_of(body.status()));
   json reply = json::parse(*body, nullptr, /*allow_exceptions=*/false);
   if (!reply.contains("status") || !reply["status"].is_object())
-    return absl::UnavailableError("cannot check the token: the API server's review has no status");
+    return absl::UnavailableError("cannot check the caller: the API server's review has no status");
   return std::move(reply["status"]);
 }
 
@@ -67,26 +67,43 @@ Result<json> user_of(kube::Http* api, const std::string& token) {
   return user;
 }
 
-Result<std::string> authorize(kube::Http* api, const std::string& token, Privilege privilege) {
-  ASSIGN_OR_RETURN(const json user, user_of(api, token));
-  std::string name = user["username"];
-  const char* verb = privilege == Privilege::kRead ? "get" : "update";
-  ASSIGN_OR_RETURN(
-      const json status,
-      review(*api, "/apis/authorization.k8s.io/v1/subjectaccessreviews",
-             {{"user", name},
-              {"uid", at(user, {"uid"})},
-              {"groups", at(user, {"groups"})},
-              {"extra", at(user, {"extra"})},
-              {"resourceAttributes", {{"group", "plimsoll.io"}, {"resource", "fleet"}, {"verb", verb}}}}));
+// Gives the user's name.
+Result<std::string> authorize(kube::Http& api, const json& user, const json& act) {
+  std::string name = kube::text_at(user, {"username"});
+  ASSIGN_OR_RETURN(const json status, review(api, "/apis/authorization.k8s.io/v1/subjectaccessreviews",
+                                             {{"user", name},
+                                              {"uid", at(user, {"uid"})},
+                                              {"groups", at(user, {"groups"})},
+                                              {"extra", at(user, {"extra"})},
+                                              {"resourceAttributes", act}}));
   if (at(status, {"allowed"}) == true) return name;
-  return absl::PermissionDeniedError(
-      fmt::format("{} may not {} the resource fleet in the API group plimsoll.io", in_quotes(name), verb));
+  return absl::PermissionDeniedError(fmt::format(
+      "{} may not {} the resource {} in the API group {}", in_quotes(name), kube::text_at(act, {"verb"}),
+      kube::text_at(act, {"resource"}), kube::text_at(act, {"group"})));
 }
 
-struct Answer {
-  Result<std::string> name = absl::UnknownError("");
-  Time until;
+// The API server's recent answers.
+class Answers {
+ public:
+  Result<std::string> to(const std::string& question, const std::function<Result<std::string>()>& ask) {
+    const Digest key = digest_of(question);
+    Answer answer =
+        known_.read([&](const auto& known) { return known.contains(key) ? known.at(key) : Answer{}; });
+    if (Clock::now() < answer.until) return answer.name;
+    answer = {ask(), Clock::now() + kAnswerHolds};
+    known_.write([&](auto& known) {
+      if (known.size() >= kMostAnswers) known.clear();
+      if (!absl::IsUnavailable(answer.name.status())) known[key] = answer;
+    });
+    return answer.name;
+  }
+
+ private:
+  struct Answer {
+    Result<std::string> name = absl::UnknownError("");
+    Time until;
+  };
+  Shared<std::map<Digest, Answer>> known_;
 };
 
 }  // namespace
@@ -95,7 +112,8 @@ struct Gate::State {
   std::string daemon_user;
   Digest operator_token;
   kube::Http* api;
-  Shared<std::map<std::pair<Digest, Privilege>, Answer>> answers;
+  Answers about_tokens;
+  Answers about_users;
 };
 
 Gate::Gate(const Settings& settings, const std::string& operator_token, kube::Http* api)
@@ -127,17 +145,17 @@ Result<std::string> Gate::node_of(const Proof& proof) {
 
 Result<std::string> Gate::admit(const Proof& proof, Privilege privilege) {
   ASSIGN_OR_RETURN(const std::string token, token_in(proof.authorization));
-  const std::pair question{digest_of(token), privilege};
-  if (question.first == state_->operator_token) return "the holder of the operator's token";
-  Answer answer = state_->answers.read(
-      [&](const auto& answers) { return answers.contains(question) ? answers.at(question) : Answer{}; });
-  if (Clock::now() < answer.until) return answer.name;
-  answer = {authorize(state_->api, token, privilege), Clock::now() + kAnswerHolds};
-  state_->answers.write([&](auto& answers) {
-    if (answers.size() >= kMostAnswers) answers.clear();
-    if (!absl::IsUnavailable(answer.name.status())) answers[question] = answer;
+  if (digest_of(token) == state_->operator_token) return "the holder of the operator's token";
+  const char* verb = privilege == Privilege::kRead ? "get" : "update";
+  return state_->about_tokens.to(fmt::format("{} {}", verb, token), [&]() -> Result<std::string> {
+    ASSIGN_OR_RETURN(const json user, user_of(state_->api, token));
+    return authorize(*state_->api, user, {{"group", "plimsoll.io"}, {"resource", "fleet"}, {"verb", verb}});
   });
-  return answer.name;
+}
+
+Status Gate::permit(const json& user, const json& act) {
+  const auto ask = [&] { return authorize(*state_->api, user, act); };
+  return state_->about_users.to(kube::encode(user) + kube::encode(act), ask).status();
 }
 
 }  // namespace plimsoll::aggregator

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <nlohmann/json_fwd.hpp>
 #include <string>
 
 #include "agent/aggregator/settings/settings.h"
@@ -20,6 +21,7 @@ enum class Privilege { kRead, kPause };
 
 // A daemon's certificate is named as kubelet's is.
 inline constexpr std::string_view kNodePrefix = "system:node:";
+inline constexpr const char* kKedaName = "plimsoll:keda";
 
 // Decides who a caller is. It may ask the API server, and remembers its answers for a while. A failure is
 // Unauthenticated, PermissionDenied or Unavailable. Safe to share between threads.
@@ -33,6 +35,8 @@ class Gate {
   Result<std::string> node_of(const Proof& proof);
   // The operator's name.
   Result<std::string> admit(const Proof& proof, Privilege privilege);
+  // Whether the cluster lets a UserInfo do what ResourceAttributes describe. There must be a cluster.
+  Status permit(const nlohmann::json& user, const nlohmann::json& act);
 
  private:
   struct State;

@@ -7,7 +7,6 @@
 #include <nlohmann/json.hpp>
 
 #include "agent/aggregator/access/certificates.h"
-#include "agent/aggregator/access/gate.h"
 #include "agent/api/dial.h"
 #include "agent/model/quantity.h"
 #include "agent/serving/process.h"
@@ -102,14 +101,14 @@ Result<Secrets> prepare_secrets(const Settings& settings) {
   return secrets;
 }
 
-Result<std::string> certify_node(const Settings& settings, const std::string& node) {
+Result<std::string> certify(const Settings& settings, const std::string& common_name) {
   if (!settings.client_ca.empty())
     return invalid("with client-ca set, that authority issues the certificates");
   const Result<Identity> authority = own_authority(settings, /*may_make=*/false);
   if (!authority.ok())
     return within("the aggregator must have run once with this state-dir", authority.status());
-  ASSIGN_OR_RETURN(const Identity daemon, issue_for_client(*authority, std::string(kNodePrefix) + node));
-  return daemon.certificate + daemon.key;
+  ASSIGN_OR_RETURN(const Identity client, issue_for_client(*authority, common_name));
+  return client.certificate + client.key;
 }
 
 Status publish_authority(kube::Http& api, const Settings& settings, const std::string& authority) {

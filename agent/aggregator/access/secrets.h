@@ -24,8 +24,8 @@ struct Secrets {
 Status check_given_secrets(const Settings& settings);
 Result<Secrets> prepare_secrets(const Settings& settings);
 
-// The certificate and then the key by which a daemon proves that it is on this node.
-Result<std::string> certify_node(const Settings& settings, const std::string& node);
+// The certificate and then the key by which a daemon, or KEDA, proves that it has this name.
+Result<std::string> certify(const Settings& settings, const std::string& common_name);
 
 // As ca.crt in the ConfigMap that daemons mount.
 Status publish_authority(kube::Http& api, const Settings& settings, const std::string& authority);

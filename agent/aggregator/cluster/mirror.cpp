@@ -138,9 +138,11 @@ Mirror::Sink Mirror::sink(Table<Value> Namespace::*table, std::string prefix,
 void Mirror::follow(Source source) {
   watches_.emplace_back([this, source = std::move(source)] {
     std::set<Place> listed;
+    bool ever_listed = false;
     const auto finish = [&] {
       for (const Sink& each : source.sinks) each.keep_only(listed);
       listed.clear();
+      if (!std::exchange(ever_listed, true)) --unlisted_;
     };
     const kube::WatchHandler handler{.list_started = [&] { listed.clear(); },
                                      .listed =
@@ -247,6 +249,7 @@ void Mirror::start(std::function<void(const std::string&)> changed) {
   health_.write([&sources](auto& all) {
     for (const Source& source : sources) all[source.path] = absl::UnknownError("it is not listed yet");
   });
+  unlisted_ = std::ssize(sources);
   for (const Source& source : sources) follow(source);
   scale_reader_.start("scales", [this] { return read_scales(stopping_.get_token()); });
 }

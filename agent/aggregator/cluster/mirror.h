@@ -24,6 +24,8 @@ class Mirror {
   Status health() const;
   // The same for pods alone.
   Status pods_health() const;
+  // Each kind has been listed at least once.
+  bool is_listed() const { return unlisted_ == 0; }
 
   // Watches wait meanwhile, so a reader must not.
   template <class Reader>
@@ -52,6 +54,7 @@ class Mirror {
   State state_;
   // By path.
   Shared<std::map<std::string, Status>> health_;
+  std::atomic<std::ptrdiff_t> unlisted_ = -1;
   Time scales_read_;
   std::stop_source stopping_;
   Worker scale_reader_;

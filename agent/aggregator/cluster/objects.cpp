@@ -24,6 +24,12 @@ std::string controller_of(const json& object) {
   return "";
 }
 
+kube::Labels labels_of(const json& object) {
+  kube::Labels labels;
+  for (const auto& label : at(object, {"metadata", "labels"}).items()) labels[label.key()] = label.value();
+  return labels;
+}
+
 void note_containers(const json& statuses, PodState& pod) {
   for (const json& status : statuses) {
     pod.restarts += std::min(kube::count_at(status, {"restartCount"}).value_or(0), 1 << 20);
@@ -48,15 +54,13 @@ std::optional<Rival> rival_called(std::string_view name, const char* kind, const
 }  // namespace
 
 Blueprint parse_blueprint(const json& pod) {
-  Blueprint blueprint{.pod = kube::parse_pod(pod), .owner = controller_of(pod)};
+  Blueprint blueprint{.pod = kube::parse_pod(pod), .owner = controller_of(pod), .labels = labels_of(pod)};
   Pod& shared = blueprint.pod;
   shared.uid = shared.name = "";
   shared.generation = 0;
   shared.deletion_due.reset();
   shared.resize = {};
   for (Container& container : shared.containers) container.reported.reset();
-  for (const auto& label : at(pod, {"metadata", "labels"}).items())
-    blueprint.labels[label.key()] = label.value();
   return blueprint;
 }
 
@@ -122,7 +126,7 @@ std::optional<Scaler> parse_scaled_object(const json& scaled_object) {
     if ((type == "cpu" || type == "memory") && !absolute)
       scaler.utilisation.push_back({type, text_at(trigger, {"metadata", "containerName"})});
   }
-  return scaler.utilisation.empty() ? std::nullopt : std::optional(scaler);
+  return scaler;
 }
 
 std::optional<std::vector<Bounds>> parse_limit_range(const json& limit_range) {
@@ -149,7 +153,7 @@ std::optional<NodeState> parse_node_state(const json& node) {
   };
   const json& taints = at(node, {"spec", "taints"});
   return NodeState{kube::parse_amounts(at(node, {"status", "allocatable"})),
-                   std::any_of(taints.begin(), taints.end(), drains)};
+                   std::any_of(taints.begin(), taints.end(), drains), labels_of(node)};
 }
 
 std::optional<bool> parse_goldilocks(const json& space) {

@@ -94,6 +94,7 @@ struct NodeState {
   Amounts allocatable;
   // By Cluster Autoscaler or Karpenter.
   bool draining = false;
+  kube::Labels labels;
 
   bool operator==(const NodeState&) const = default;
 };

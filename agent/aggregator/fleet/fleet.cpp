@@ -6,6 +6,7 @@
 #include <shared_mutex>
 
 #include "agent/aggregator/fleet/intake.h"
+#include "agent/aggregator/fleet/live.h"
 #include "agent/api/fleet.pb.h"
 #include "agent/threads/pool.h"
 #include "agent/threads/worker.h"
@@ -18,10 +19,13 @@ constexpr Bytes kMostWaiting = 16_MiB;
 // One sync serves all that arrives meanwhile.
 constexpr Duration kBetweenCommits = 50ms;
 constexpr Duration kWaitForWorkloads = 30s;
+// Beyond the window. It outlasts a daemon's restart.
+constexpr Duration kLiveHolds = 15s;
 
 struct Member {
   std::shared_ptr<Fleet::Link> link;
   std::optional<v1::Targets> targets;
+  std::shared_ptr<const Live> live;
   Ration ration;
   Time last_attached;
 };
@@ -35,7 +39,8 @@ v1::Downstream with_targets(const v1::Targets& targets) {
 }  // namespace
 
 struct Fleet::State {
-  State(History& kept, bool is_dry_run) : history(kept), dry_run(is_dry_run), paused(kept.stored_pause()) {}
+  State(History& kept, bool is_dry_run, Duration window)
+      : history(kept), dry_run(is_dry_run), live_window(window), paused(kept.stored_pause()) {}
 
   template <class Hook, class... Arguments>
   void tell(Hook Hooks::*hook, const Arguments&... arguments) {
@@ -44,6 +49,7 @@ struct Fleet::State {
   }
   std::shared_ptr<Link> link_of(const std::string& node);
   Status enqueue(const std::string& node, v1::Upstream message, Bytes size);
+  void keep_live(const std::string& node, v1::LiveUsage usage);
   Status ask_eviction(const std::string& node, const v1::EvictionRequest& request);
   Status evict(const std::string& node, const v1::EvictionRequest& request);
   bool resolve(const std::vector<History::Delivery>& batch);
@@ -52,6 +58,7 @@ struct Fleet::State {
 
   History& history;
   const bool dry_run;
+  const Duration live_window;
   std::mutex pausing;
   std::atomic<bool> paused;
   Shared<Status> health;
@@ -83,6 +90,14 @@ Status Fleet::State::enqueue(const std::string& node, v1::Upstream message, Byte
   waiting_size += std::max(size, Ration::kLeastCost);
   waiting.push_back({node, std::make_shared<v1::Upstream>(std::move(message))});
   return absl::OkStatus();
+}
+
+void Fleet::State::keep_live(const std::string& node, v1::LiveUsage usage) {
+  if (live_window == 0s) return;
+  // The one that it replaces is freed outside the lock.
+  auto live = std::make_shared<const Live>(Live{std::move(usage), Clock::now(), WallClock::now()});
+  const std::scoped_lock lock(mutex);
+  members[node].live.swap(live);
 }
 
 Status Fleet::State::evict(const std::string& node, const v1::EvictionRequest& request) {
@@ -163,7 +178,8 @@ Duration Fleet::State::step() {
   return 1s;
 }
 
-Fleet::Fleet(History& history, bool dry_run) : state_(std::make_unique<State>(history, dry_run)) {}
+Fleet::Fleet(History& history, bool dry_run, Duration live_window)
+    : state_(std::make_unique<State>(history, dry_run, live_window)) {}
 
 Fleet::~Fleet() { stop(); }
 
@@ -197,6 +213,14 @@ std::size_t Fleet::connected_count() const {
                                [](const auto& entry) { return entry.second.link != nullptr; });
 }
 
+std::shared_ptr<const Live> Fleet::live(const std::string& node) const {
+  const std::scoped_lock lock(state_->mutex);
+  const auto found = state_->members.find(node);
+  if (found == state_->members.end() || !found->second.live) return nullptr;
+  const bool is_fresh = Clock::now() - found->second.live->arrived < state_->live_window + kLiveHolds;
+  return is_fresh ? found->second.live : nullptr;
+}
+
 bool Fleet::dry_run() const { return state_->dry_run; }
 
 bool Fleet::paused() const { return state_->paused; }
@@ -221,6 +245,8 @@ Status Fleet::health() const { return state_->health.get(); }
 void Fleet::attach(const std::string& node, const std::shared_ptr<Link>& link) {
   v1::Downstream message;
   *message.mutable_welcome()->mutable_stored() = state_->history.cursor(node);
+  message.mutable_welcome()->set_live_window_milliseconds(
+      static_cast<std::uint32_t>(state_->live_window / 1ms));
   {
     const std::scoped_lock lock(state_->mutex);
     Member& member = state_->members[node];
@@ -255,6 +281,7 @@ Status Fleet::receive(const std::string& node, v1::Upstream message) {
   if (message.has_summary() || message.has_entry()) return state_->enqueue(node, std::move(message), size);
   if (message.has_eviction()) return state_->ask_eviction(node, message.eviction());
   if (message.has_outcomes()) state_->tell(&Hooks::on_outcomes, node, message.outcomes());
+  if (message.has_live()) state_->keep_live(node, std::move(*message.mutable_live()));
   // Anything else is from a later release.
   return absl::OkStatus();
 }

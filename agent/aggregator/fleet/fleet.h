@@ -16,6 +16,8 @@ class Targets;
 
 namespace plimsoll::aggregator {
 
+struct Live;
+
 // The daemons: who is connected, what they send and what they are told. Safe to share between threads.
 class Fleet {
  public:
@@ -35,7 +37,8 @@ class Fleet {
     std::function<void()> on_pause_change;
   };
 
-  Fleet(History& history, bool dry_run);
+  // Daemons are asked for live usage unless `live_window` is zero.
+  Fleet(History& history, bool dry_run, Duration live_window);
   ~Fleet();
 
   void start(Hooks hooks);
@@ -47,6 +50,8 @@ class Fleet {
   void set_targets(const std::string& node, const v1::Targets& targets);
   bool is_connected(const std::string& node) const;
   std::size_t connected_count() const;
+  // Null unless the node has sent it lately.
+  std::shared_ptr<const Live> live(const std::string& node) const;
 
   bool dry_run() const;
   bool paused() const;

@@ -1,5 +1,6 @@
 #include "agent/aggregator/serve/metrics.h"
 
+#include "agent/aggregator/adapters/metrics_server.h"
 #include "agent/serving/exposition.h"
 
 namespace plimsoll::aggregator {
@@ -31,6 +32,8 @@ std::string render(const Aggregator& aggregator) {
   out.add("aggregator_histories", "Containers of workloads that have a history.",
           aggregator.history.key_count());
   if (aggregator.vpas() != nullptr) add_vpas(aggregator.vpas()->summaries(), out);
+  if (const auto* server = aggregator.metrics_api())
+    out.add("aggregator_serving_metrics_api", "1 while metrics.k8s.io leads here.", server->in_use());
   return out.text();
 }
 

@@ -5,6 +5,7 @@
 #include <grpcpp/server.h>
 #include <grpcpp/server_builder.h>
 
+#include "agent/aggregator/adapters/keda.h"
 #include "agent/aggregator/report/service.h"
 #include "agent/aggregator/serve/stream.h"
 #include "agent/api/status.h"
@@ -17,6 +18,9 @@ using api::to_grpc;
 // Each operator's call holds one. Beyond this, calls are refused at once.
 constexpr int kMostThreads = 32;
 constexpr int kLargestMessage = 4 << 20;
+// On one connection. KEDA shares one between all its triggers, and holds two streams for each that is pushed.
+constexpr int kMostStreams = 8;
+constexpr int kMostKedaStreams = 20'000;
 
 class Daemons final : public v1::Fleet::CallbackService {
  public:
@@ -111,58 +115,82 @@ std::shared_ptr<grpc::ServerCredentials> credentials_of(const Secrets& secrets) 
   return tls::TlsServerCredentials(options);
 }
 
+struct ShutDown {
+  void operator()(grpc::Server* server) const {
+    std::unique_ptr<grpc::Server>(server)->Shutdown(WallClock::now());
+  }
+};
+using Listener = std::unique_ptr<grpc::Server, ShutDown>;
+
+Result<Listener> listen(const char* setting, const Address& address, const Secrets& secrets, int most_streams,
+                        std::initializer_list<grpc::Service*> services) {
+  grpc::ServerBuilder builder;
+  builder.AddListeningPort(address.text(), credentials_of(secrets));
+  for (grpc::Service* service : services) builder.RegisterService(service);
+  builder.SetResourceQuota(grpc::ResourceQuota().SetMaxThreads(kMostThreads));
+  builder.SetMaxReceiveMessageSize(kLargestMessage);
+  const auto milliseconds = [](Duration duration) { return static_cast<int>(duration / 1ms); };
+  for (const auto& [name, value] : std::initializer_list<std::pair<const char*, int>>{
+           {GRPC_ARG_ALLOW_REUSEPORT, 0},
+           {GRPC_ARG_ENABLE_CHANNELZ, 0},
+           {GRPC_ARG_HTTP2_BDP_PROBE, 0},
+           // Buffers are most of what a connection costs.
+           {GRPC_ARG_TSI_MAX_FRAME_SIZE, 2 << 10},
+           {GRPC_ARG_MAX_CONCURRENT_STREAMS, most_streams},
+           {GRPC_ARG_SERVER_HANDSHAKE_TIMEOUT_MS, milliseconds(20s)},
+           {GRPC_ARG_MAX_CONNECTION_IDLE_MS, milliseconds(1min)},
+           {GRPC_ARG_KEEPALIVE_TIME_MS, milliseconds(90s)},
+           {GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0},
+           {GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS, milliseconds(10s)},
+           // So that every caller proves itself again.
+           {GRPC_ARG_MAX_CONNECTION_AGE_MS, milliseconds(12h)},
+           {GRPC_ARG_MAX_CONNECTION_AGE_GRACE_MS, milliseconds(1min)}}) {
+    builder.AddChannelArgument(name, value);
+  }
+  if (Listener listener{builder.BuildAndStart().release()}) return listener;
+  return absl::UnavailableError(fmt::format("{}: cannot listen on {}", setting, address.text()));
+}
+
 class Server final : public Service {
  public:
   Server(Aggregator& aggregator, const report::Surveyor& surveyor)
-      : daemons_(aggregator), operations_(aggregator) {
+      : aggregator_(aggregator), daemons_(aggregator), operations_(aggregator) {
     reports_ = report::make_service(surveyor, [&aggregator](const grpc::ServerContextBase& call) {
       return aggregator.gate.admit(proof_of(call), Privilege::kRead).status();
     });
-    grpc::ServerBuilder builder;
-    builder.AddListeningPort(aggregator.settings.listen.text(), credentials_of(aggregator.secrets));
-    builder.RegisterService(&daemons_).RegisterService(&operations_).RegisterService(reports_.get());
-    builder.SetResourceQuota(grpc::ResourceQuota().SetMaxThreads(kMostThreads));
-    builder.SetMaxReceiveMessageSize(kLargestMessage);
-    const auto milliseconds = [](Duration duration) { return static_cast<int>(duration / 1ms); };
-    for (const auto& [name, value] : std::initializer_list<std::pair<const char*, int>>{
-             {GRPC_ARG_ALLOW_REUSEPORT, 0},
-             {GRPC_ARG_ENABLE_CHANNELZ, 0},
-             {GRPC_ARG_HTTP2_BDP_PROBE, 0},
-             // Buffers are most of what a connection costs.
-             {GRPC_ARG_TSI_MAX_FRAME_SIZE, 2 << 10},
-             {GRPC_ARG_MAX_CONCURRENT_STREAMS, 8},
-             {GRPC_ARG_SERVER_HANDSHAKE_TIMEOUT_MS, milliseconds(20s)},
-             {GRPC_ARG_MAX_CONNECTION_IDLE_MS, milliseconds(1min)},
-             {GRPC_ARG_KEEPALIVE_TIME_MS, milliseconds(90s)},
-             {GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0},
-             {GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS, milliseconds(10s)},
-             // So that every caller proves itself again.
-             {GRPC_ARG_MAX_CONNECTION_AGE_MS, milliseconds(12h)},
-             {GRPC_ARG_MAX_CONNECTION_AGE_GRACE_MS, milliseconds(1min)}}) {
-      builder.AddChannelArgument(name, value);
-    }
-    server_ = builder.BuildAndStart();
   }
 
-  ~Server() override {
-    if (server_) server_->Shutdown(WallClock::now());
+  Status open() {
+    const Settings& settings = aggregator_.settings;
+    ASSIGN_OR_RETURN(listener_, listen("listen", settings.listen, aggregator_.secrets, kMostStreams,
+                                       {&daemons_, &operations_, reports_.get()}));
+    if (settings.keda_address.host.empty()) return absl::OkStatus();
+    scaler_ = adapters::make_scaler(*aggregator_.mirror(), aggregator_.fleet, [](const auto& call) {
+      if (proof_of(call).common_name == kKedaName) return absl::OkStatus();
+      return absl::UnauthenticatedError(
+          fmt::format("KEDA needs a certificate for {}, which --certify-keda makes", kKedaName));
+    });
+    ASSIGN_OR_RETURN(keda_listener_, listen("keda-address", settings.keda_address, aggregator_.secrets,
+                                            kMostKedaStreams, {scaler_.get()}));
+    return absl::OkStatus();
   }
-
-  bool is_listening() const { return server_ != nullptr; }
 
  private:
+  Aggregator& aggregator_;
   Daemons daemons_;
   Operations operations_;
   std::unique_ptr<grpc::Service> reports_;
-  std::unique_ptr<grpc::Server> server_;
+  std::unique_ptr<grpc::Service> scaler_;
+  Listener listener_;
+  Listener keda_listener_;
 };
 
 }  // namespace
 
 Result<std::unique_ptr<Service>> Service::start(Aggregator& aggregator, const report::Surveyor& surveyor) {
   auto server = std::make_unique<Server>(aggregator, surveyor);
-  if (server->is_listening()) return server;
-  return absl::UnavailableError("listen: cannot listen on " + aggregator.settings.listen.text());
+  RETURN_IF_ERROR(server->open());
+  return server;
 }
 
 }  // namespace plimsoll::aggregator

@@ -5,7 +5,7 @@
 
 namespace plimsoll::aggregator {
 
-// The gRPC server for daemons and operators. It serves until it is destroyed.
+// The gRPC servers for daemons and operators, and for KEDA. They serve until this is destroyed.
 class Service {
  public:
   static Result<std::unique_ptr<Service>> start(Aggregator& aggregator, const report::Surveyor& surveyor);

@@ -39,6 +39,12 @@ Result<Duration> whole_seconds(Text text) {
   return invalid("expected whole seconds, not {}", in_quotes(text));
 }
 
+Result<Duration> usage_window(Text text) {
+  ASSIGN_OR_RETURN(const Duration window, whole_seconds(text));
+  if (window >= 2s && window <= 1min) return window;
+  return invalid("expected 2s to 1m, not {}", in_quotes(text));
+}
+
 Result<std::string> url_or_none(Text text) {
   // The value is not repeated, because it may hold a password.
   if (text.find_first_of("@?# ") != Text::npos)
@@ -119,6 +125,15 @@ const Table<Settings>& settings_table() {
       {"webhook-configuration", "NAME", "plimsoll",
        "The MutatingWebhookConfiguration whose caBundle is kept.",
        into(&Settings::webhook_configuration, host_name)},
+      {"metrics-api-address", "HOST:PORT", "",
+       "Serves metrics.k8s.io to the API server, unless another server does. Empty switches it off.",
+       into(&Settings::metrics_api_address, address)},
+      {"keda-address", "HOST:PORT", "",
+       "Serves KEDA's external scaler, with mutual TLS. Empty switches it off.",
+       into(&Settings::keda_address, address)},
+      {"usage-window", "DURATION", "2s",
+       "With either of those, CPU use is the mean over this time, and daemons report twice in it.",
+       into(&Settings::usage_window, usage_window)},
       {"prometheus-url", "URL", "", "A Prometheus that scrapes cAdvisor, from which to take earlier history.",
        into(&Settings::prometheus_url, url_or_none)},
       {"prometheus-selector", "TEXT", "", "More label matchers for its series, such as cluster=\"east\".",

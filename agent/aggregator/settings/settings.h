@@ -40,6 +40,10 @@ struct Settings {
   Address webhook_address;
   std::string webhook_configuration;
 
+  Address metrics_api_address;
+  Address keda_address;
+  Duration usage_window{};
+
   std::string prometheus_url;
   std::string prometheus_selector;
   std::filesystem::path prometheus_token_file;

@@ -16,6 +16,8 @@ class Operator final : public Overview {
   // The fleet must be stopped before this is destroyed.
   Fleet::Hooks hooks();
 
+  const cluster::Mirror& mirror() const { return mirror_; }
+
   std::vector<Summary> summaries() const override { return controller_.summaries(); }
   std::map<std::string, bool> goldilocks_namespaces() const override;
 

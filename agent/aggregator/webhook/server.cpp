@@ -11,19 +11,6 @@ constexpr std::size_t kLargestReview = 4 << 20;
 constexpr int kThreads = 8;
 constexpr const char* kPath = "/size";
 
-bool present(SSL_CTX& context, const Identity& identity) {
-  const std::string pem = identity.certificate + identity.key;
-  const std::unique_ptr<BIO, decltype(&BIO_free)> text(
-      BIO_new_mem_buf(pem.data(), static_cast<int>(pem.size())), BIO_free);
-  const std::unique_ptr<X509, decltype(&X509_free)> certificate(
-      PEM_read_bio_X509(text.get(), nullptr, nullptr, nullptr), X509_free);
-  const std::unique_ptr<EVP_PKEY, decltype(&EVP_PKEY_free)> key(
-      PEM_read_bio_PrivateKey(text.get(), nullptr, nullptr, nullptr), EVP_PKEY_free);
-  return SSL_CTX_set_min_proto_version(&context, TLS1_2_VERSION) == 1 &&
-         SSL_CTX_use_certificate(&context, certificate.get()) == 1 &&
-         SSL_CTX_use_PrivateKey(&context, key.get()) == 1;
-}
-
 }  // namespace
 
 void Server::start() {

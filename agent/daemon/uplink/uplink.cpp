@@ -8,6 +8,7 @@
 
 #include "agent/api/fleet.grpc.pb.h"
 #include "agent/api/status.h"
+#include "agent/daemon/uplink/live_meter.h"
 #include "agent/daemon/uplink/outbox.h"
 #include "agent/model/text.h"
 #include "agent/threads/worker.h"
@@ -55,6 +56,8 @@ struct Uplink::State {
   // Held during a write.
   std::mutex writing;
   Stream* open_stream = nullptr;
+  // Only while the aggregator asks for it.
+  std::optional<LiveMeter> live;
 
   Worker reader;
   Worker writer;
@@ -85,6 +88,7 @@ Status Uplink::State::converse() {
   for (v1::Downstream message; stream->Read(&message);) hear(message, *stream);
   const std::scoped_lock lock(writing);
   open_stream = nullptr;
+  live.reset();
   return api::from_grpc(stream->Finish());
 }
 
@@ -94,6 +98,8 @@ void Uplink::State::hear(const v1::Downstream& message, Stream& stream) {
       const std::scoped_lock lock(writing, mutex);
       outbox.resume(message.welcome().stored());
       open_stream = &stream;
+      if (const Duration window = message.welcome().live_window_milliseconds() * 1ms; window > 0s)
+        live.emplace(window);
     }
     has_new_outcomes = true;
     hooks.on_orders(message.welcome().orders().paused());
@@ -118,6 +124,10 @@ std::optional<v1::Upstream> Uplink::State::next_message() {
     *message.mutable_outcomes() = hooks.outcomes();
     return message;
   }
+  if (auto usage = live && Clock::now() >= live->due() ? live->read(*hooks.pods()) : std::nullopt) {
+    *message.mutable_live() = *std::move(usage);
+    return message;
+  }
   const std::scoped_lock lock(mutex);
   if (!unsent_eviction) return outbox.next();
   *message.mutable_eviction() = *std::exchange(unsent_eviction, std::nullopt);
@@ -128,7 +138,8 @@ Duration Uplink::State::write() {
   const std::scoped_lock lock(writing);
   if (open_stream == nullptr) return Worker::kUntilPoked;
   const std::optional<v1::Upstream> message = next_message();
-  return message && open_stream->Write(*message) ? 0s : kJournalCheck;
+  if (message && open_stream->Write(*message)) return 0s;
+  return live ? std::min(kJournalCheck, live->due() - Clock::now()) : kJournalCheck;
 }
 
 Uplink::Uplink(const Settings& settings, const std::string& node_name, const journal::File& journal)

@@ -15,6 +15,8 @@ class Targets;
 
 namespace plimsoll::daemon {
 
+struct PodTable;
+
 // The stream to the aggregator, on threads of its own. With no aggregator it has none, and does nothing.
 class Uplink {
  public:
@@ -23,6 +25,7 @@ class Uplink {
     std::function<void(bool paused)> on_orders;
     std::function<void(const v1::Targets&)> on_targets;
     std::function<v1::TargetOutcomes()> outcomes;
+    std::function<std::shared_ptr<const PodTable>()> pods;
   };
 
   Uplink(const Settings& settings, const std::string& node_name, const journal::File& journal);

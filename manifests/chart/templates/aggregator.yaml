@@ -1,5 +1,11 @@
 {{- if .Values.aggregator.enabled }}
 {{- $persistence := .Values.aggregator.persistence }}
+{{- /* An upgrade with --reuse-values may lack these two. */}}
+{{- $metricsApi := (.Values.metricsApi).enabled }}
+{{- $keda := (.Values.keda).enabled }}
+{{- if and $keda (not $persistence.enabled) }}
+{{- fail "keda.enabled needs aggregator.persistence.enabled, or KEDA's certificate would end with the pod" }}
+{{- end }}
 apiVersion: v1
 kind: ConfigMap
 {{ include "plimsoll.metadata" (list . "plimsoll-aggregator") }}
@@ -16,6 +22,9 @@ spec:
     - {name: grpc, port: 9743}
     - {name: webhook, port: 9443}
     - {name: metrics, port: 9744}
+    {{- if $keda }}
+    - {name: keda, port: 9747}
+    {{- end }}
 {{- if $persistence.enabled }}
 ---
 apiVersion: v1
@@ -61,6 +70,12 @@ spec:
             - --webhook-address
             - ""
             {{- end }}
+            {{- if $metricsApi }}
+            - --metrics-api-address=:9746
+            {{- end }}
+            {{- if $keda }}
+            - --keda-address=:9747
+            {{- end }}
           env:
             - {name: SQLITE_TMPDIR, value: /var/lib/plimsoll-aggregator}
             # For `kubectl exec ... -- plimsoll`.
@@ -71,6 +86,12 @@ spec:
             - {name: grpc, containerPort: 9743}
             - {name: webhook, containerPort: 9443}
             - {name: metrics, containerPort: 9744}
+            {{- if $metricsApi }}
+            - {name: metrics-api, containerPort: 9746}
+            {{- end }}
+            {{- if $keda }}
+            - {name: keda, containerPort: 9747}
+            {{- end }}
           resources: {{ toJson .Values.aggregator.resources }}
           {{- include "plimsoll.probes" . | nindent 10 }}
           {{- include "plimsoll.unprivileged" . | nindent 10 }}

@@ -14,6 +14,13 @@ spec:
         {{- end }}
     # A policy has no way to name the API server.
     - ports: [{port: webhook}]
+    {{- if (.Values.metricsApi).enabled }}
+    - ports: [{port: metrics-api}]
+    {{- end }}
+    {{- if and (.Values.keda).enabled .Values.networkPolicy.kedaFrom }}
+    - ports: [{port: keda}]
+      from: {{ toJson .Values.networkPolicy.kedaFrom }}
+    {{- end }}
     {{- with .Values.networkPolicy.metricsFrom }}
     - ports: [{port: metrics}]
       from: {{ toJson . }}

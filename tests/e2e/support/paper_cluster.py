@@ -24,6 +24,25 @@ def now():
     return time.strftime("%Y-%m-%dT%H:%M:%S.000000Z", time.gmtime())
 
 
+def define(api, namespace, group, kind, version="v1", **subresources):
+    """Makes a custom resource's definition. Returns a function that creates one."""
+    plural = f"{kind.lower()}s"
+    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
+    served = {"name": version, "served": True, "storage": True, "schema": schema}
+    api.ensure({
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": f"{plural}.{group}"},
+        "spec": {"group": group, "scope": "Namespaced", "names": {"kind": kind, "plural": plural},
+                 "versions": [served | {"subresources": subresources}]},
+    })
+
+    def create(name, **fields):
+        made = {"apiVersion": f"{group}/{version}", "kind": kind, "metadata": {"name": name}, **fields}
+        api.request("POST", f"/apis/{group}/{version}/namespaces/{namespace}/{plural}", made)
+
+    return create
+
+
 class PaperCluster:
     """One fresh namespace of it."""
 
@@ -78,20 +97,5 @@ class PaperCluster:
 
         return wait_for(f"a new pod of {name} to request {requests}", sized, interval=0.1)
 
-    def define(self, group, kind, version="v1", **subresources):
-        """Makes a custom resource's definition. Returns a function that creates one."""
-        plural = f"{kind.lower()}s"
-        schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
-        served = {"name": version, "served": True, "storage": True, "schema": schema}
-        self.api.ensure({
-            "kind": "CustomResourceDefinition",
-            "metadata": {"name": f"{plural}.{group}"},
-            "spec": {"group": group, "scope": "Namespaced", "names": {"kind": kind, "plural": plural},
-                     "versions": [served | {"subresources": subresources}]},
-        })
-
-        def create(name, **fields):
-            made = {"apiVersion": f"{group}/{version}", "kind": kind, "metadata": {"name": name}, **fields}
-            self.api.request("POST", f"/apis/{group}/{version}/namespaces/{self.namespace}/{plural}", made)
-
-        return create
+    def define(self, *names, **subresources):
+        return define(self.api, self.namespace, *names, **subresources)
