@@ -80,9 +80,6 @@ class Container:
     def stop_working(self) -> None:
         self.signal("USR2")
 
-    def forget_pauses(self) -> None:
-        self.signal("HUP")
-
     def progress(self) -> Progress:
         """Raises if the container has died."""
         return Progress.parse(self.cgroup.guest.run(Progress.command(self.pid)))

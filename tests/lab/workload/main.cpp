@@ -1,5 +1,5 @@
 // The program that every pod of the lab runs. With no arguments it idles, as a sandbox must.
-// SIGUSR1 starts the activity, SIGUSR2 stops it, and SIGHUP forgets the longest pause.
+// SIGUSR1 starts the activity, and SIGUSR2 stops it.
 
 #include <csignal>
 #include <cstdio>
@@ -18,7 +18,7 @@ namespace {
 sigset_t block_signals() {
   sigset_t signals;
   sigemptyset(&signals);
-  for (const int number : {SIGTERM, SIGUSR1, SIGUSR2, SIGHUP}) {
+  for (const int number : {SIGTERM, SIGUSR1, SIGUSR2}) {
     sigaddset(&signals, number);
   }
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
@@ -51,8 +51,6 @@ void fork_idle_children(std::int64_t count) {
       worker = std::jthread([&] { perform(activity, options, stopped, progress); });
     } else if (number == SIGUSR2) {
       stopped = true;
-    } else if (number == SIGHUP) {
-      progress.longest_pause_ns = 0;
     } else if (number == SIGTERM && on_term != "ignore") {
       stopped = true;
       if (on_term == "linger") {
