@@ -38,6 +38,7 @@ add_library(
   resize/pipeline.cpp
   resize/target_keeper.cpp
   serve/doctor.cpp
+  serve/journal_stream.cpp
   serve/metrics.cpp
   serve/resize_request.cpp
   serve/service.cpp

@@ -1,41 +1,207 @@
 #include "agent/serving/web.h"
 
+#include <absl/strings/ascii.h>
 #include <httplib.h>
+#include <poll.h>
 
+#include "agent/threads/pool.h"
 #include "cgroups/file.h"
 
 namespace plimsoll {
+namespace {
 
-WebServer::WebServer(std::unique_ptr<httplib::Server> server) : server_(std::move(server)) {}
+// One connection. The library's own takes lines and headers of any size, for as long as bytes trickle in.
+class BoundedStream final : public httplib::Stream {
+ public:
+  BoundedStream(int socket, Time deadline) : socket_(socket), deadline_(deadline) {
+    ::fcntl(socket, F_SETFL, O_NONBLOCK);
+  }
+
+  bool shake_hands(SSL_CTX& context) {
+    tls_.reset(SSL_new(&context));
+    return tls_ && SSL_set_fd(tls_.get(), socket_) == 1 &&
+           persist(POLLIN, [this] { return SSL_accept(tls_.get()); }) == 1;
+  }
+
+  // Lets `largest_body` more bytes follow it. Returns the status line of a refusal, or null.
+  const char* await_head(std::size_t largest_body) {
+    std::size_t end = 0;
+    while ((end = buffer_.find("\r\n\r\n")) == std::string::npos && buffer_.size() < WebOptions::kLargestHead) {
+      if (!fill()) return "408 Request Timeout";
+    }
+    if (end > WebOptions::kLargestHead - 4) return "431 Request Header Fields Too Large";
+    allowance_ = end + 4 + largest_body;
+    // Hidden from the library, which matches it by recursion and copies the reply for each range.
+    const std::string head = absl::AsciiStrToLower(buffer_.substr(0, end));
+    for (std::size_t at = 0; (at = head.find("\nrange:", at)) != std::string::npos;) buffer_[++at] = 'X';
+    return nullptr;
+  }
+
+  void finish() {
+    if (tls_) SSL_shutdown(tls_.get());
+    ::shutdown(socket_, SHUT_WR);
+  }
+
+  ssize_t read(char* data, std::size_t size) override {
+    if (allowance_ == 0 || (taken_ == buffer_.size() && !fill())) return -1;
+    const std::size_t count = buffer_.copy(data, std::min(size, allowance_), taken_);
+    allowance_ -= count;
+    taken_ += count;
+    if (taken_ == buffer_.size()) buffer_.erase(0, std::exchange(taken_, 0));
+    return static_cast<ssize_t>(count);
+  }
+
+  ssize_t write(const char* data, std::size_t size) override {
+    if (!std::exchange(replying_, true)) deadline_ = Clock::now() + WebOptions::kLongestReply;
+    for (std::size_t sent = 0; sent < size;) {
+      const ssize_t more = persist(POLLOUT, [&]() -> ssize_t {
+        return tls_ ? SSL_write(tls_.get(), data + sent, static_cast<int>(size - sent))
+                    : ::send(socket_, data + sent, size - sent, MSG_NOSIGNAL);
+      });
+      if (more <= 0) return -1;
+      sent += more;
+    }
+    return static_cast<ssize_t>(size);
+  }
+
+  bool is_readable() const override { return true; }
+  bool is_writable() const override { return true; }
+  void get_remote_ip_and_port(std::string& /*ip*/, int& /*port*/) const override {}
+  void get_local_ip_and_port(std::string& /*ip*/, int& /*port*/) const override {}
+  socket_t socket() const override { return socket_; }
+  const SSL* tls() const { return tls_.get(); }
+
+ private:
+  bool fill() {
+    std::array<char, 8192> chunk{};
+    const ssize_t size = persist(POLLIN, [&]() -> ssize_t {
+      return tls_ ? SSL_read(tls_.get(), chunk.data(), chunk.size()) : ::recv(socket_, chunk.data(), chunk.size(), 0);
+    });
+    if (size > 0) buffer_.append(chunk.data(), size);
+    return size > 0;
+  }
+
+  // It tries once even after the deadline, so a request that waited behind slow ones is still answered.
+  ssize_t persist(short event, const std::function<ssize_t()>& attempt) {
+    for (;;) {
+      if (tls_) ERR_clear_error();
+      const ssize_t result = attempt();
+      if (result >= 0) return result;
+      if (tls_) {
+        const int wish = SSL_get_error(tls_.get(), -1);
+        if (wish != SSL_ERROR_WANT_READ && wish != SSL_ERROR_WANT_WRITE) return -1;
+        event = wish == SSL_ERROR_WANT_READ ? POLLIN : POLLOUT;
+      } else if (errno != EAGAIN) {
+        return -1;
+      }
+      const auto milliseconds_left = (deadline_ - Clock::now()) / 1ms;
+      if (milliseconds_left <= 0) return -1;
+      pollfd wanted{socket_, event};
+      ::poll(&wanted, 1, static_cast<int>(milliseconds_left));
+    }
+  }
+
+  const int socket_;
+  Time deadline_;
+  std::unique_ptr<SSL, decltype(&SSL_free)> tls_{nullptr, SSL_free};
+  std::string buffer_;
+  std::size_t taken_ = 0;
+  std::size_t allowance_ = 0;
+  bool replying_ = false;
+};
+
+// So that the listener sees each connection as it is accepted.
+struct RunAtOnce : httplib::TaskQueue {
+  void enqueue(std::function<void()> task) override { task(); }
+  void shutdown() override {}
+};
+
+void drop_costly_headers(httplib::Request& request) {
+  // The library would inflate a body to any size, and take a multipart one apart by recursion.
+  request.headers.erase("Content-Encoding");
+  if (request.is_multipart_form_data()) request.headers.erase("Content-Type");
+  // It would answer a browser with Brotli at its slowest, which takes far longer than making the page.
+  const bool takes_gzip = request.get_header_value("Accept-Encoding").find("gzip") != std::string::npos;
+  request.headers.erase("Accept-Encoding");
+  if (takes_gzip) request.set_header("Accept-Encoding", "gzip");
+}
+
+}  // namespace
+
+class WebServer::Listener final : public httplib::Server {
+ public:
+  explicit Listener(const WebOptions& options)
+      : largest_body_(options.largest_body),
+        patience_(options.patience),
+        pool_(options.threads, WebOptions::kMostWaiting) {
+    new_task_queue = [] { return new RunAtOnce; };
+    set_payload_max_length(largest_body_).set_tcp_nodelay(true);
+    // The library's own choice, SO_REUSEPORT, would silently share a busy port.
+    set_socket_options([](int socket) {
+      const int on = 1;
+      ::setsockopt(socket, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
+    });
+  }
+
+  bool secure(const std::function<bool(SSL_CTX&)>& prepare) {
+    tls_.reset(SSL_CTX_new(TLS_server_method()));
+    return tls_ && SSL_CTX_set_min_proto_version(tls_.get(), TLS1_2_VERSION) == 1 && prepare(*tls_);
+  }
+
+  // With the library's backlog of five, a burst would wait a second for TCP to try again.
+  bool open(const Address& address) {
+    return bind_to_port(address.host, address.port) && ::listen(svr_sock_, WebOptions::kMostWaiting) == 0;
+  }
+
+ private:
+  bool process_and_close_socket(socket_t socket) override {
+    return pool_.add([this, connection = std::make_shared<cgroups::File>(socket), deadline = Clock::now() + patience_] {
+      BoundedStream stream(connection->descriptor(), deadline);
+      if (!tls_ || stream.shake_hands(*tls_)) answer(stream);
+    });
+  }
+
+  void answer(BoundedStream& stream) {
+    if (const char* refusal = stream.await_head(largest_body_)) {
+      const std::string reply = fmt::format("HTTP/1.1 {}\r\nConnection: close\r\nContent-Length: 0\r\n\r\n", refusal);
+      stream.write(reply.data(), reply.size());
+    } else {
+      bool closed = false;
+      process_request(stream, /*close_connection=*/true, closed, [&stream](httplib::Request& request) {
+        request.ssl = stream.tls();
+        // To grant it would be a first write, which moves the deadline.
+        request.headers.erase("Expect");
+        drop_costly_headers(request);
+      });
+    }
+    stream.finish();
+  }
+
+  const std::size_t largest_body_;
+  const Duration patience_;
+  std::unique_ptr<SSL_CTX, decltype(&SSL_CTX_free)> tls_{nullptr, SSL_CTX_free};
+  // Last, so that its threads end first.
+  Pool pool_;
+};
+
+WebServer::WebServer(const WebOptions& options) : listener_(std::make_unique<Listener>(options)) {}
 
 WebServer::~WebServer() {
   // A stop before the listener has begun would be lost.
-  while (thread_.joinable() && !finished_ && !server_->is_running()) std::this_thread::yield();
-  server_->stop();
+  while (thread_.joinable() && !finished_ && !listener_->is_running()) std::this_thread::yield();
+  listener_->stop();
 }
 
-Result<std::unique_ptr<WebServer>> WebServer::start(const Address& address, int threads,
+Result<std::unique_ptr<WebServer>> WebServer::start(const Address& address, const WebOptions& options,
                                                     const Routes& routes) {
-  return start(address, threads, routes, std::make_unique<httplib::Server>());
-}
-
-Result<std::unique_ptr<WebServer>> WebServer::start(const Address& address, int threads, const Routes& routes,
-                                                    std::unique_ptr<httplib::Server> made) {
   if (address.host.empty()) return nullptr;
-  std::unique_ptr<WebServer> web(new WebServer(std::move(made)));
-  httplib::Server& server = *web->server_;
-  server.new_task_queue = [threads] { return new httplib::ThreadPool(threads); };
-  server.set_keep_alive_max_count(1).set_keep_alive_timeout(1).set_read_timeout(2).set_payload_max_length(0);
-  // The library's own choice, SO_REUSEPORT, would silently share a busy port.
-  server.set_socket_options([](int socket) {
-    const int on = 1;
-    ::setsockopt(socket, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
-  });
-  routes(server);
-  if (!server.bind_to_port(address.host, address.port))
-    return cgroups::errno_status("cannot listen on " + address.text());
+  std::unique_ptr<WebServer> web(new WebServer(options));
+  Listener& listener = *web->listener_;
+  if (options.tls && !listener.secure(options.tls)) return absl::InternalError("its certificate is unusable");
+  routes(listener);
+  if (!listener.open(address)) return cgroups::errno_status("cannot listen on " + address.text());
   web->thread_ = std::jthread([self = web.get()] {
-    self->server_->listen_after_bind();
+    self->listener_->listen_after_bind();
     self->finished_ = true;
   });
   return web;
@@ -49,7 +215,7 @@ Result<std::unique_ptr<WebServer>> serve_monitoring(const Address& address, cons
       response.set_content(status.ok() ? "ok\n" : message_of(status) + "\n", "text/plain");
     };
   };
-  auto web = WebServer::start(address, 2, [&](httplib::Server& server) {
+  auto web = WebServer::start(address, {}, [&](httplib::Server& server) {
     server.Get("/metrics",
                [render = monitoring.metrics](const httplib::Request&, httplib::Response& response) {
                  response.set_content(render(), "text/plain; version=0.0.4");

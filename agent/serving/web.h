@@ -10,25 +10,42 @@
 namespace httplib {
 class Server;
 }
+struct ssl_ctx_st;
 
 namespace plimsoll {
 
-// An HTTP listener, which takes no request body unless its routes say so. It serves until it is destroyed.
+struct WebOptions {
+  // The request line and the headers together.
+  static constexpr std::size_t kLargestHead = 32 << 10;
+  // Connections that wait for a thread. More are closed at once.
+  static constexpr int kMostWaiting = 256;
+  // For the client to take its reply.
+  static constexpr Duration kLongestReply = 10s;
+
+  int threads = 2;
+  std::size_t largest_body = 0;
+  // From the connection until the whole request has come.
+  Duration patience = 2s;
+  // If set, it speaks TLS. This gives the context its certificate, or returns false.
+  std::function<bool(ssl_ctx_st&)> tls;
+};
+
+// An HTTP listener that answers one request on each connection, until it is destroyed.
 class WebServer {
  public:
   using Routes = std::function<void(httplib::Server&)>;
 
   // Null for an address that is switched off.
-  static Result<std::unique_ptr<WebServer>> start(const Address& address, int threads, const Routes& routes);
-  // With a server of the caller's making, such as one for TLS.
-  static Result<std::unique_ptr<WebServer>> start(const Address& address, int threads, const Routes& routes,
-                                                  std::unique_ptr<httplib::Server> made);
+  static Result<std::unique_ptr<WebServer>> start(const Address& address, const WebOptions& options,
+                                                  const Routes& routes);
   ~WebServer();
 
  private:
-  explicit WebServer(std::unique_ptr<httplib::Server> server);
+  class Listener;
 
-  const std::unique_ptr<httplib::Server> server_;
+  explicit WebServer(const WebOptions& options);
+
+  const std::unique_ptr<Listener> listener_;
   std::atomic<bool> finished_ = false;
   std::jthread thread_;
 };

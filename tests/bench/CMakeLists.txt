@@ -7,3 +7,7 @@ foreach(program witness crowd)
   target_link_options(${program} PRIVATE -static -s -fno-sanitize=all)
   set_target_properties(${program} PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${CMAKE_BINARY_DIR}/lab")
 endforeach()
+
+add_executable(stand-in EXCLUDE_FROM_ALL host/stand_in.cpp)
+target_link_libraries(stand-in PRIVATE daemon)
+set_target_properties(stand-in PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${CMAKE_BINARY_DIR}/lab")

@@ -38,7 +38,7 @@ def _pod(index: int) -> Json:
     }
 
 
-def _vpa(index: int) -> Json:
+def made_up_vpa(index: int) -> Json:
     metadata = _metadata(index)
     advice = [{"containerName": name, "target": {"cpu": "101m", "memory": "64Mi"},
                "lowerBound": {"cpu": "50m"}} for name in CONTAINERS]
@@ -56,7 +56,7 @@ class FakeCluster(ThreadingHTTPServer):
             "pods": (workloads * REPLICAS, _pod),
             "deployments": (workloads, lambda index: _controller(_metadata(index))),
             "replicasets": (workloads, lambda index: _controller(_metadata(index, f"-{HASH}", "Deployment"))),
-            "verticalpodautoscalers": (workloads, _vpa),
+            "verticalpodautoscalers": (workloads, made_up_vpa),
         }
         self.watched: set[str] = set()
         threading.Thread(target=self.serve_forever, daemon=True).start()

@@ -63,7 +63,7 @@ void add_routes(httplib::Server& server, const Sources& sources, const Admit& ad
 }  // namespace
 
 Result<std::unique_ptr<WebServer>> serve(const Address& address, const Sources& sources, const Admit& admit) {
-  auto web = WebServer::start(address, kThreads,
+  auto web = WebServer::start(address, {.threads = kThreads},
                               [&](httplib::Server& server) { add_routes(server, sources, admit); });
   if (!web.ok()) return within("dashboard-address", web.status());
   return web;

@@ -6,6 +6,7 @@
 #include "agent/aggregator/cluster/objects.h"
 #include "agent/kube/http.h"
 #include "agent/kube/json.h"
+#include "agent/kube/nesting.h"
 #include "agent/model/text.h"
 
 namespace plimsoll::aggregator::webhook {
@@ -81,6 +82,9 @@ std::string newest_of(const std::string& bundle, int count) {
 }  // namespace
 
 Result<std::string> answer_review(const std::string& review, const PodSizer& size) {
+  constexpr int kDeepest = 100;
+  if (kube::NestingGauge().deepest_after(review) > kDeepest)
+    return invalid("the review is nested deeper than the limit of {} levels", kDeepest);
   json asked = json::parse(review, nullptr, /*allow_exceptions=*/false);
   if (!at(asked, {"request", "uid"}).is_string()) return invalid("expected an AdmissionReview");
   json& request = asked["request"];

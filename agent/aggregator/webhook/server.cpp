@@ -8,7 +8,6 @@ namespace {
 
 // The API server takes no larger object.
 constexpr std::size_t kLargestReview = 4 << 20;
-constexpr int kThreads = 8;
 constexpr const char* kPath = "/size";
 
 }  // namespace
@@ -24,35 +23,20 @@ void Server::stop() {
 
 Status Server::listen(const std::vector<std::string>& hosts) {
   ASSIGN_OR_RETURN(const Identity identity, issue_for_server(authority_, hosts));
-  auto secure = std::make_unique<httplib::SSLServer>(
-      [&identity](SSL_CTX& context) { return present(context, identity); });
-  if (!secure->is_valid()) return absl::InternalError("its certificate is unusable");
+  const WebOptions options{.threads = 8,
+                           .largest_body = kLargestReview,
+                           .patience = 5s,
+                           .tls = [&identity](SSL_CTX& context) { return present(context, identity); }};
   const auto routes = [this](httplib::Server& server) {
-    server.set_payload_max_length(kLargestReview);
-    // The library would read a chunked or compressed body of any length, even for a path that it lacks.
-    server.set_pre_routing_handler([](const httplib::Request& request, httplib::Response& response) {
-      using Verdict = httplib::Server::HandlerResponse;
-      if (request.method == "POST" && request.path == kPath && !request.is_multipart_form_data())
-        return Verdict::Unhandled;
-      response.status = 404;
-      return Verdict::Handled;
-    });
-    server.Post(kPath, [this](const httplib::Request&, httplib::Response& response,
-                              const httplib::ContentReader& read) {
-      std::string body;
-      const bool whole = read([&body](const char* data, std::size_t size) {
-        return body.append(data, size).size() <= kLargestReview;
-      });
-      const Result<std::string> answer =
-          whole ? answer_review(body, parts_.size)
-                : invalid("expected a review of at most {} bytes", kLargestReview);
+    server.Post(kPath, [this](const httplib::Request& request, httplib::Response& response) {
+      const Result<std::string> answer = answer_review(request.body, parts_.size);
       response.status = answer.ok() ? 200 : 400;
       response.set_content(answer.value_or(message_of(answer.status())),
                            answer.ok() ? "application/json" : "text/plain");
     });
   };
   web_.reset();
-  ASSIGN_OR_RETURN(web_, WebServer::start(parts_.address, kThreads, routes, std::move(secure)));
+  ASSIGN_OR_RETURN(web_, WebServer::start(parts_.address, options, routes));
   hosts_ = hosts;
   return absl::OkStatus();
 }

@@ -9,6 +9,7 @@
 #include "agent/api/node.grpc.pb.h"
 #include "agent/api/status.h"
 #include "agent/daemon/serve/doctor.h"
+#include "agent/daemon/serve/journal_stream.h"
 #include "agent/daemon/serve/resize_request.h"
 #include "agent/daemon/serve/views.h"
 
@@ -70,19 +71,7 @@ class NodeAgent final : public Service, public v1::NodeAgent::Service {
 
   grpc::Status ReadJournal(grpc::ServerContext* call, const v1::JournalRequest* request,
                            grpc::ServerWriter<v1::JournalEntry>* out) override {
-    std::uint64_t position = 0;
-    v1::JournalEntry entry;
-    while (!call->IsCancelled() && !daemon_.stopping.stop_requested()) {
-      const auto stored = daemon_.recorder.journal().next(position);
-      if (!stored && !request->follow()) return grpc::Status::OK;
-      if (!stored) std::this_thread::sleep_for(100ms);
-      if (!stored || !entry.ParseFromString(*stored) ||
-          (!request->pod().empty() && entry.pod() != request->pod()))
-        continue;
-      if (!request->with_inputs()) entry.clear_inputs();
-      out->Write(entry);
-    }
-    return to_grpc(absl::AbortedError("plimsolld has stopped"));
+    return to_grpc(stream_journal(daemon_.recorder.journal(), *request, daemon_.stopping.get_token(), *call, *out));
   }
 
   grpc::Status ListResized(grpc::ServerContext*, const v1::StatusRequest*, v1::ResizedPods* reply) override {

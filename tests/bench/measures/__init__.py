@@ -1,7 +1,7 @@
 """Every measure, in the order in which it runs and is reported."""
 
 from . import (
-    bursts, culprits, dead_daemon, defaults, faults, fleet, growth, harmless, idle, large_cluster, lift,
+    bursts, commands, culprits, dead_daemon, defaults, faults, fleet, growth, harmless, idle, large_cluster, lift,
     many_pods, million_files, outage, probes, reaction, resizes, soak, steady, streaming, vpa,
 )
 
@@ -27,4 +27,5 @@ MEASURES = [
     outage.MEASURE,
     fleet.MEASURE,
     large_cluster.MEASURE,
+    commands.MEASURE,
 ]

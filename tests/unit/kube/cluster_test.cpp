@@ -130,5 +130,17 @@ TEST(Cluster, RefusalsOfAResizeHaveTheirReason) {
   }
 }
 
+TEST(Http, AReplyPastALimitIsRefusedByName) {
+  const auto outcome = [](const std::string& body) {
+    FakeApiServer server;
+    server.http.Get("/", [&body](const httplib::Request&, httplib::Response& response) { response.body = body; });
+    return error_of(Http(server.start()).call({.path = "/", .timeout = 1min}));
+  };
+  EXPECT_EQ(outcome(std::string(Http::kDeepestReply, '[') + R"("[\"[")"), "ok");
+  EXPECT_THAT(outcome(std::string(Http::kDeepestReply + 1, '[')), HasSubstr("limit of 10100 levels"));
+  EXPECT_EQ(outcome(std::string(Http::kLargestReply, ' ')), "ok");
+  EXPECT_THAT(outcome(std::string(Http::kLargestReply + 1, ' ')), HasSubstr("limit of 64 MiB"));
+}
+
 }  // namespace
 }  // namespace plimsoll::kube
