@@ -26,7 +26,8 @@ class BoundedStream final : public httplib::Stream {
   // Lets `largest_body` more bytes follow it. Returns the status line of a refusal, or null.
   const char* await_head(std::size_t largest_body) {
     std::size_t end = 0;
-    while ((end = buffer_.find("\r\n\r\n")) == std::string::npos && buffer_.size() < WebOptions::kLargestHead) {
+    while ((end = buffer_.find("\r\n\r\n")) == std::string::npos &&
+           buffer_.size() < WebOptions::kLargestHead) {
       if (!fill()) return "408 Request Timeout";
     }
     if (end > WebOptions::kLargestHead - 4) return "431 Request Header Fields Too Large";
@@ -75,7 +76,8 @@ class BoundedStream final : public httplib::Stream {
   bool fill() {
     std::array<char, 8192> chunk{};
     const ssize_t size = persist(POLLIN, [&]() -> ssize_t {
-      return tls_ ? SSL_read(tls_.get(), chunk.data(), chunk.size()) : ::recv(socket_, chunk.data(), chunk.size(), 0);
+      return tls_ ? SSL_read(tls_.get(), chunk.data(), chunk.size())
+                  : ::recv(socket_, chunk.data(), chunk.size(), 0);
     });
     if (size > 0) buffer_.append(chunk.data(), size);
     return size > 0;
@@ -155,15 +157,17 @@ class WebServer::Listener final : public httplib::Server {
 
  private:
   bool process_and_close_socket(socket_t socket) override {
-    return pool_.add([this, connection = std::make_shared<cgroups::File>(socket), deadline = Clock::now() + patience_] {
-      BoundedStream stream(connection->descriptor(), deadline);
-      if (!tls_ || stream.shake_hands(*tls_)) answer(stream);
-    });
+    return pool_.add(
+        [this, connection = std::make_shared<cgroups::File>(socket), deadline = Clock::now() + patience_] {
+          BoundedStream stream(connection->descriptor(), deadline);
+          if (!tls_ || stream.shake_hands(*tls_)) answer(stream);
+        });
   }
 
   void answer(BoundedStream& stream) {
     if (const char* refusal = stream.await_head(largest_body_)) {
-      const std::string reply = fmt::format("HTTP/1.1 {}\r\nConnection: close\r\nContent-Length: 0\r\n\r\n", refusal);
+      const std::string reply =
+          fmt::format("HTTP/1.1 {}\r\nConnection: close\r\nContent-Length: 0\r\n\r\n", refusal);
       stream.write(reply.data(), reply.size());
     } else {
       bool closed = false;

@@ -15,7 +15,8 @@ Status stream_journal(const journal::File& file, const v1::JournalRequest& reque
     const auto stored = file.next(position);
     if (!stored && !request.follow()) return absl::OkStatus();
     if (!stored) std::this_thread::sleep_for(100ms);
-    if (!stored || !entry.ParseFromString(*stored) || (!request.pod().empty() && entry.pod() != request.pod()))
+    if (!stored || !entry.ParseFromString(*stored) ||
+        (!request.pod().empty() && entry.pod() != request.pod()))
       continue;
     if (!request.with_inputs()) entry.clear_inputs();
     out.Write(entry);

@@ -71,7 +71,8 @@ class NodeAgent final : public Service, public v1::NodeAgent::Service {
 
   grpc::Status ReadJournal(grpc::ServerContext* call, const v1::JournalRequest* request,
                            grpc::ServerWriter<v1::JournalEntry>* out) override {
-    return to_grpc(stream_journal(daemon_.recorder.journal(), *request, daemon_.stopping.get_token(), *call, *out));
+    return to_grpc(
+        stream_journal(daemon_.recorder.journal(), *request, daemon_.stopping.get_token(), *call, *out));
   }
 
   grpc::Status ListResized(grpc::ServerContext*, const v1::StatusRequest*, v1::ResizedPods* reply) override {

@@ -1,6 +1,7 @@
 // Usage: stand-in DIRECTORY PODS SEED
-// Answers the CLI on DIRECTORY/socket about made-up pods, so that it can be timed where no daemon may run. The
-// ranking, its explanations and the journal are the daemon's own code. It reads no cgroup and signals nobody.
+// Answers the CLI on DIRECTORY/socket about made-up pods, so that it can be timed where no daemon may run.
+// The ranking, its explanations and the journal are the daemon's own code. It reads no cgroup and signals
+// nobody.
 
 #include <grpcpp/security/server_credentials.h>
 #include <grpcpp/server.h>
@@ -24,8 +25,12 @@ class StandIn final : public v1::NodeAgent::Service {
     std::minstd_rand dice(seed);
     const auto mebibytes = [&dice](unsigned most) { return 1_MiB * static_cast<double>(1 + dice() % most); };
     for (int index = 0; index < pods; ++index) {
-      scene_.add({fmt::format("service-{}-{:x}", index, dice()), static_cast<Qos>(dice() % 3), mebibytes(900),
-                  mebibytes(500), {}, static_cast<std::int32_t>(dice() % 4) * 100});
+      scene_.add({fmt::format("service-{}-{:x}", index, dice()),
+                  static_cast<Qos>(dice() % 3),
+                  mebibytes(900),
+                  mebibytes(500),
+                  {},
+                  static_cast<std::int32_t>(dice() % 4) * 100});
     }
     scene_.snapshot.signals = {{.capacity = 64_GiB, .available = 290_MiB, .kubelet_available = 290_MiB}};
   }
@@ -35,8 +40,9 @@ class StandIn final : public v1::NodeAgent::Service {
     const Snapshot& snapshot = scene_.snapshot;
     const Settings settings{.eviction_hard = {{"memory.available", {.quantity = 300_MiB}}}};
     eviction::LineState state;
-    const auto shortage = assess(snapshot.signals.front(),
-                                 lines_for(line_settings_of(settings, Signal::kMemory, {}), 64_GiB), snapshot.time, state);
+    const auto shortage =
+        assess(snapshot.signals.front(), lines_for(line_settings_of(settings, Signal::kMemory, {}), 64_GiB),
+               snapshot.time, state);
     if (!shortage) return absl::InternalError("the made-up node is not short");
     const eviction::Decision decision = decide(snapshot, *shortage, settings.ranking);
     const eviction::Candidate& victim = decision.victims.at(0);
@@ -49,7 +55,8 @@ class StandIn final : public v1::NodeAgent::Service {
       entry.set_message(evicts ? explain_eviction(snapshot, decision, victim, settings.ranking) : kChange);
       if (index < 64) *status_.add_decisions() = entry;
       if (evicts)
-        *entry.mutable_inputs() = journal::to_inputs(snapshot, decision, settings, {}, std::vector<Quantity>(60, 1_GiB));
+        *entry.mutable_inputs() =
+            journal::to_inputs(snapshot, decision, settings, {}, std::vector<Quantity>(60, 1_GiB));
       RETURN_IF_ERROR(journal_.append(entry.SerializeAsString()));
     }
     return snapshot.pods[victim.index].pod->full_name();
@@ -66,7 +73,8 @@ class StandIn final : public v1::NodeAgent::Service {
     return grpc::Status::OK;
   }
 
-  grpc::Status SetPaused(grpc::ServerContext* call, const v1::PauseRequest*, v1::StatusReply* reply) override {
+  grpc::Status SetPaused(grpc::ServerContext* call, const v1::PauseRequest*,
+                         v1::StatusReply* reply) override {
     return GetStatus(call, nullptr, reply);
   }
 
@@ -133,6 +141,6 @@ Status serve(const std::filesystem::path& directory, int pods, unsigned seed) {
 
 int main(int argc, char** argv) {
   if (argc != 4) return 2;
-  fmt::print(stderr, "{}\n", plimsoll::serve(argv[1], std::stoi(argv[2]), std::stoul(argv[3])).ToString());
+  fmt::print(stderr, "{}\n", plimsoll::serve(argv[1], std::stoi(argv[2]), std::stoi(argv[3])).ToString());
   return 1;
 }

@@ -1,8 +1,8 @@
 """Every measure, in the order in which it runs and is reported."""
 
 from . import (
-    bursts, commands, culprits, dead_daemon, defaults, faults, fleet, growth, harmless, idle, large_cluster, lift,
-    many_pods, million_files, outage, probes, reaction, resizes, soak, steady, streaming, vpa,
+    bursts, commands, culprits, dead_daemon, defaults, faults, fleet, growth, harmless, idle, large_cluster,
+    lift, limits, many_pods, million_files, outage, probes, reaction, resizes, soak, steady, streaming, vpa,
 )
 
 MEASURES = [
@@ -28,4 +28,5 @@ MEASURES = [
     fleet.MEASURE,
     large_cluster.MEASURE,
     commands.MEASURE,
+    limits.MEASURE,
 ]

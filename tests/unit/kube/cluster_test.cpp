@@ -133,7 +133,8 @@ TEST(Cluster, RefusalsOfAResizeHaveTheirReason) {
 TEST(Http, AReplyPastALimitIsRefusedByName) {
   const auto outcome = [](const std::string& body) {
     FakeApiServer server;
-    server.http.Get("/", [&body](const httplib::Request&, httplib::Response& response) { response.body = body; });
+    server.http.Get("/",
+                    [&body](const httplib::Request&, httplib::Response& response) { response.body = body; });
     return error_of(Http(server.start()).call({.path = "/", .timeout = 1min}));
   };
   EXPECT_EQ(outcome(std::string(Http::kDeepestReply, '[') + R"("[\"[")"), "ok");

@@ -39,7 +39,8 @@ class Web : public ::testing::Test {
   static std::string reply_to(const cgroups::File& client) {
     std::string reply(4096, '\0');
     std::size_t size = 0;
-    for (ssize_t more = 0; (more = ::recv(client.descriptor(), &reply[size], reply.size() - size, 0)) > 0;) size += more;
+    for (ssize_t more = 0; (more = ::recv(client.descriptor(), &reply[size], reply.size() - size, 0)) > 0;)
+      size += more;
     return reply.substr(0, size);
   }
 
@@ -76,8 +77,10 @@ TEST_F(Web, NoHeaderMultipliesTheWork) {
   while (ranges.size() < 8000) ranges += ",0-";
   EXPECT_THAT(ask("GET / HTTP/1.1\r\nRANGE: bytes=" + ranges + "\r\n\r\n"),
               AllOf(StartsWith("HTTP/1.1 200"), EndsWith("\r\n\r\ngot 0")));
-  EXPECT_THAT(ask("POST / HTTP/1.1\r\nContent-Encoding: gzip\r\nContent-Length: 2\r\n\r\nzz"), EndsWith("got 2"));
-  EXPECT_THAT(ask("GET / HTTP/1.1\r\nAccept-Encoding: gzip, br\r\n\r\n"), HasSubstr("Content-Encoding: gzip"));
+  EXPECT_THAT(ask("POST / HTTP/1.1\r\nContent-Encoding: gzip\r\nContent-Length: 2\r\n\r\nzz"),
+              EndsWith("got 2"));
+  EXPECT_THAT(ask("GET / HTTP/1.1\r\nAccept-Encoding: gzip, br\r\n\r\n"),
+              HasSubstr("Content-Encoding: gzip"));
 }
 
 TEST_F(Web, SlowClientsAreEndedAndDoNotKeepOthersOut) {
