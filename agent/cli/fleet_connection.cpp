@@ -68,7 +68,11 @@ Result<v1::Report> FleetConnection::report(const v1::ReportRequest& request) con
   RETURN_IF_ERROR(converse<v1::Reports::Stub>(access_, [&](auto& stub, grpc::ClientContext& context) {
     context.set_deadline(WallClock::now() + 3 * kDeadline);
     const auto stream = stub.GetReport(&context, request);
-    for (v1::Report part; stream->Read(&part);) whole.MergeFrom(part);
+    for (v1::Report part; stream->Read(&part);) {
+      for (auto& row : *part.mutable_containers()) *whole.add_containers() = std::move(row);
+      part.clear_containers();
+      whole.MergeFrom(part);
+    }
     return stream->Finish();
   }));
   return whole;

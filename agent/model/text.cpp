@@ -30,6 +30,7 @@ std::size_t edit_distance(std::string_view from, std::string_view to) {
 }  // namespace
 
 std::string printable(std::string_view text) {
+  if (std::ranges::all_of(text, absl::ascii_isprint)) return std::string(text);
   std::string safe;
   for (const char c : text) safe += absl::ascii_isprint(c) ? std::string(1, c) : absl::CHexEscape({&c, 1});
   return safe;

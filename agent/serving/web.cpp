@@ -201,7 +201,8 @@ Result<std::unique_ptr<WebServer>> WebServer::start(const Address& address, cons
   if (address.host.empty()) return nullptr;
   std::unique_ptr<WebServer> web(new WebServer(options));
   Listener& listener = *web->listener_;
-  if (options.tls && !listener.secure(options.tls)) return absl::InternalError("its certificate is unusable");
+  if (options.tls && !listener.secure(options.tls))
+    return absl::InternalError("its certificate, or the authority of its clients, is unusable");
   routes(listener);
   if (!listener.open(address)) return cgroups::errno_status("cannot listen on " + address.text());
   web->thread_ = std::jthread([self = web.get()] {

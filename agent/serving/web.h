@@ -20,13 +20,13 @@ struct WebOptions {
   // Connections that wait for a thread. More are closed at once.
   static constexpr int kMostWaiting = 256;
   // For the client to take its reply.
-  static constexpr Duration kLongestReply = 10s;
+  static constexpr Duration kLongestReply = 30s;
 
   int threads = 2;
   std::size_t largest_body = 0;
   // From the connection until the whole request has come.
   Duration patience = 2s;
-  // If set, it speaks TLS. This gives the context its certificate, or returns false.
+  // If set, it speaks TLS. This gives the context its certificates, or returns false.
   std::function<bool(ssl_ctx_st&)> tls;
 };
 

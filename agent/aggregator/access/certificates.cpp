@@ -147,8 +147,7 @@ Result<WallTime> expiry_of(const Identity& identity) {
 
 bool present(SSL_CTX& server, const Identity& identity) {
   const Result<Pair> pair = parse(identity);
-  return pair.ok() && SSL_CTX_set_min_proto_version(&server, TLS1_2_VERSION) == 1 &&
-         SSL_CTX_use_certificate(&server, pair->certificate.get()) == 1 &&
+  return pair.ok() && SSL_CTX_use_certificate(&server, pair->certificate.get()) == 1 &&
          SSL_CTX_use_PrivateKey(&server, pair->key.get()) == 1;
 }
 

@@ -56,12 +56,10 @@ Status MetricsServer::listen(const FrontProxy& proxy) {
     ASSIGN_OR_RETURN(authority_, make_authority(Registration::kName));
   }
   ASSIGN_OR_RETURN(const Identity identity, issue_for_server(authority_, {registration_.host()}));
-  auto secure = std::make_unique<httplib::SSLServer>([&](SSL_CTX& context) {
+  const auto secure = [&](SSL_CTX& context) {
     return present(context, identity) && demand_certificates(context, proxy.authorities);
-  });
-  if (!secure->is_valid()) return invalid("the API server's requestheader-client-ca-file is unusable");
+  };
   const auto routes = [this, &proxy](httplib::Server& server) {
-    server.set_tcp_nodelay(true);
     // Here, no request's body is ever read.
     server.set_pre_routing_handler(
         [this, proxy](const httplib::Request& request, httplib::Response& response) {
@@ -74,8 +72,8 @@ Status MetricsServer::listen(const FrontProxy& proxy) {
         });
   };
   web_.reset();
-  ASSIGN_OR_RETURN(
-      web_, WebServer::start(parts_.settings.metrics_api_address, kThreads, routes, std::move(secure)));
+  ASSIGN_OR_RETURN(web_, WebServer::start(parts_.settings.metrics_api_address,
+                                          {.threads = kThreads, .patience = 5s, .tls = secure}, routes));
   proxy_ = proxy;
   return absl::OkStatus();
 }
