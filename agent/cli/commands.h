@@ -17,6 +17,6 @@ struct Options;
 void add_daemon_commands(CLI::App& app, Options& options, ExitCode& exit_code);
 
 // Those that ask the API server.
-void add_cluster_commands(CLI::App& app, const Options& options, ExitCode& exit_code);
+void add_cluster_commands(CLI::App& app, Options& options, ExitCode& exit_code);
 
 }  // namespace plimsoll::cli

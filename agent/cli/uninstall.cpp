@@ -32,20 +32,7 @@ Status stop_daemons(kube::Http& api, const std::string& namespace_name) {
 
 Status for_each_object(kube::Http& api, const std::string& path,
                        const std::function<void(const json&)>& visit) {
-  std::stop_source done;
-  Status result;
-  kube::list_and_watch(api, path, "",
-                       {.list_started = [] {},
-                        .listed = visit,
-                        .list_finished = [&done] { done.request_stop(); },
-                        .changed = [](const json&, bool) {},
-                        .health =
-                            [&](const Status& status) {
-                              result = status;
-                              done.request_stop();
-                            }},
-                       done.get_token(), {.always_paged = true, .with_managed_fields = true});
-  return result;
+  return kube::list_once(api, path, "", visit, {.with_managed_fields = true});
 }
 
 Status clear_marks(kube::Http& api, const kube::Credentials& credentials) {

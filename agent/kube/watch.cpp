@@ -12,9 +12,13 @@ using nlohmann::json;
 
 class Reflector {
  public:
-  Reflector(Http& http, std::string base, const WatchHandler& handler, std::stop_token stop,
-            WatchOptions options)
-      : http_(http), base_(std::move(base)), handler_(handler), stop_(std::move(stop)), options_(options) {}
+  Reflector(Http& http, const std::string& path, const std::string& field_selector,
+            const WatchHandler& handler, std::stop_token stop, WatchOptions options)
+      : http_(http),
+        base_(fmt::format("{}?fieldSelector={}", path, escape(field_selector))),
+        handler_(handler),
+        stop_(std::move(stop)),
+        options_(options) {}
 
   void run() {
     while (!stop_.stop_requested()) {
@@ -32,6 +36,10 @@ class Reflector {
       // A watch that ends at once, even cleanly, must not turn into a busy loop.
       if (!status.ok() || (!listing && Clock::now() - started < 1s)) back_off();
     }
+  }
+
+  Status list_once() {
+    return guarded([this] { return list(); });
   }
 
  private:
@@ -71,8 +79,9 @@ class Reflector {
     std::string position = ever_listed_ || options_.always_paged ? "" : "&resourceVersion=0";
     handler_.list_started();
     for (;;) {
-      ASSIGN_OR_RETURN(const std::string body,
-                       get({.path = base_ + "&limit=500" + position, .timeout = 60s}));
+      ASSIGN_OR_RETURN(
+          const std::string body,
+          get({.path = fmt::format("{}&limit={}{}", base_, options_.page_size, position), .timeout = 60s}));
       const json metadata = parse_page(body).at("metadata");
       const std::string next = metadata.value("continue", "");
       if (next.empty()) {
@@ -143,8 +152,14 @@ class Reflector {
 
 void list_and_watch(Http& http, const std::string& path, const std::string& field_selector,
                     const WatchHandler& handler, const std::stop_token& stop, WatchOptions options) {
-  Reflector(http, fmt::format("{}?fieldSelector={}", path, escape(field_selector)), handler, stop, options)
-      .run();
+  Reflector(http, path, field_selector, handler, stop, options).run();
+}
+
+Status list_once(Http& http, const std::string& path, const std::string& field_selector,
+                 const std::function<void(const json&)>& visit, WatchOptions options) {
+  options.always_paged = true;
+  const WatchHandler handler{.list_started = [] {}, .listed = visit, .list_finished = [] {}};
+  return Reflector(http, path, field_selector, handler, {}, options).list_once();
 }
 
 }  // namespace plimsoll::kube

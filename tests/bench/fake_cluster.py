@@ -58,6 +58,8 @@ class FakeCluster(ThreadingHTTPServer):
             "replicasets": (workloads, lambda index: _controller(_metadata(index, f"-{HASH}", "Deployment"))),
             "verticalpodautoscalers": (workloads, made_up_vpa),
         }
+        # By name, for a GET of one. A kind may also be listed under "KIND?FIELD_SELECTOR".
+        self.objects: dict[str, Json] = {}
         self.watched: set[str] = set()
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
@@ -90,7 +92,11 @@ class _Handler(BaseHTTPRequestHandler):
             with suppress(OSError):
                 self.rfile.read()
             return
-        count, make = self.server.kinds.get(kind, (0, _pod))
+        if kind in self.server.objects:
+            self.wfile.write(json.dumps(self.server.objects[kind]).encode())
+            return
+        selected = f"{kind}?{query.get('fieldSelector', [''])[0]}"
+        count, make = self.server.kinds.get(selected) or self.server.kinds.get(kind, (0, _pod))
         start = int(query.get("continue", ["0"])[0])
         metadata = {"resourceVersion": "1", "continue": str(start + PAGE) if start + PAGE < count else ""}
         items = [make(index) for index in range(start, min(start + PAGE, count))]

@@ -44,6 +44,9 @@ The product
     autoscaling.py lets it into a cluster, and makes VPAs. lifecycle.control_plane() needs no guest.
     adapters.py leads the API server to its metrics.k8s.io, and calls it as KEDA would.
 
+Nodes on paper
+    paper.py has nodes that are only objects, for the real scheduler. random_drains.py drains random ones.
+
 Keeping a lab up
     cd tests && python3 -m lab up cluster &      # also: ssh KIND, kubectl ..., down KIND
     PLIMSOLL_LAB=default python3 -m pytest e2e -k sidecar

@@ -1,8 +1,10 @@
 """The Kubernetes API, as its administrator."""
 
+import copy
 import http.client
 import json
 import ssl
+import threading
 from pathlib import Path
 
 from .specs import Json
@@ -22,7 +24,7 @@ _GROUPS = {
 }
 _CLUSTER_WIDE = {
     "namespaces", "nodes", "clusterroles", "clusterrolebindings", "priorityclasses",
-    "mutatingwebhookconfigurations", "customresourcedefinitions", "runtimeclasses",
+    "persistentvolumes", "mutatingwebhookconfigurations", "customresourcedefinitions", "runtimeclasses",
 }
 
 
@@ -44,19 +46,36 @@ class Api:
         self.port = port
         self._token = token
         self._tls = ssl.create_default_context(cafile=authority)
+        self._kept: threading.local | None = None
 
-    def request(self, method: str, path: str, body: Json | None = None) -> str:
+    def keeping_connections(self) -> "Api":
+        """The same, with one connection for each thread. It is quicker, but does not outlast a restart."""
+        twin = copy.copy(self)
+        twin._kept = threading.local()
+        return twin
+
+    def connect(self) -> http.client.HTTPSConnection:
+        return http.client.HTTPSConnection("127.0.0.1", self.port, context=self._tls, timeout=60)
+
+    def send(self, connection: http.client.HTTPSConnection, method: str, path: str,
+             body: Json | None = None) -> None:
         # A custom resource takes no strategic merge.
         patch = "merge-patch" if path.startswith("/apis/autoscaling.k8s.io/") else "strategic-merge-patch"
         content_type = f"application/{patch}+json" if method == "PATCH" else "application/json"
         headers = {"Authorization": f"Bearer {self._token}", "Content-Type": content_type}
-        connection = http.client.HTTPSConnection("127.0.0.1", self.port, context=self._tls, timeout=60)
+        connection.request(method, path, None if body is None else json.dumps(body), headers)
+
+    def request(self, method: str, path: str, body: Json | None = None) -> str:
+        connection = self.connect()
+        if self._kept:
+            connection = vars(self._kept).setdefault("connection", connection)
         try:
-            connection.request(method, path, None if body is None else json.dumps(body), headers)
+            self.send(connection, method, path, body)
             reply = connection.getresponse()
             text = reply.read().decode()
         finally:
-            connection.close()
+            if not self._kept:
+                connection.close()
         if reply.status >= 300:
             raise ApiError(reply.status, f"{method} {path}: {text}")
         return text

@@ -89,6 +89,8 @@ class ControlPlane:
         wait_for("the API server", serving, timeout=180)
         self.admin_kubeconfig.write_text(self.authority.kubeconfig(self._port, {"token": self._token}))
         common: Json = {"kubeconfig": self.admin_kubeconfig, "leader-elect": "false", "secure-port": 0}
+        # By default they ration their own requests, which only makes tests wait.
+        common |= {"kube-api-qps": 1000, "kube-api-burst": 1000}
         self._start(kubernetes_program("kube-scheduler"), common)
         self._start(kubernetes_program("kube-controller-manager"), common | {
             "controllers": "*,-serviceaccount-token",

@@ -8,6 +8,6 @@ target_compile_definitions(unit_tests PRIVATE PLIMSOLL_SOURCE_DIR="${PROJECT_SOU
 # Optimising the tests themselves would double their build time, and gain nothing.
 target_compile_options(unit_tests PRIVATE -O0)
 target_link_libraries(unit_tests PRIVATE aggregator daemon cli cri_proto PkgConfig::cpp-httplib GTest::gmock_main rapidcheck)
-target_link_libraries(unit_tests PRIVATE aggregator_prometheus cli_advice)
+target_link_libraries(unit_tests PRIVATE aggregator_prometheus cli_advice cli_drain)
 add_test(NAME unit COMMAND unit_tests)
 set_tests_properties(unit PROPERTIES ENVIRONMENT RC_PARAMS=seed=1)

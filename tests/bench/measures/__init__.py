@@ -1,8 +1,9 @@
 """Every measure, in the order in which it runs and is reported."""
 
 from . import (
-    bursts, commands, culprits, dead_daemon, defaults, faults, fleet, growth, harmless, idle, large_cluster,
-    lift, limits, many_pods, million_files, outage, probes, reaction, resizes, soak, steady, streaming, vpa,
+    bursts, commands, culprits, dead_daemon, defaults, drains, faults, fleet, growth, harmless, idle,
+    large_cluster, lift, limits, many_pods, million_files, outage, probes, reaction, resizes, soak, steady,
+    streaming, vpa,
 )
 
 MEASURES = [
@@ -29,4 +30,5 @@ MEASURES = [
     large_cluster.MEASURE,
     commands.MEASURE,
     limits.MEASURE,
+    drains.MEASURE,
 ]

@@ -1,0 +1,2 @@
+add_library(cli_drain STATIC commands.cpp evictions.cpp objects.cpp render.cpp survey.cpp)
+target_link_libraries(cli_drain PUBLIC drain PRIVATE cli absl::strings)

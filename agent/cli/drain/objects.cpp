@@ -1,0 +1,406 @@
+#include "agent/cli/drain/objects.h"
+
+#include <absl/strings/str_replace.h>
+
+#include <algorithm>
+
+#include "agent/kube/http.h"
+#include "agent/kube/json.h"
+
+namespace plimsoll::drain {
+namespace {
+
+using kube::at;
+using kube::count_at;
+using kube::text_at;
+using nlohmann::json;
+
+const json kNothing;
+constexpr const char* kRequired = "requiredDuringSchedulingIgnoredDuringExecution";
+
+Requests parse_requests(const json& list) {
+  Requests requests;
+  for (const auto& entry : list.items()) {
+    requests[entry.key()] = entry.key() == "cpu"
+                                ? kube::amount(entry.value(), parse_millicores).value_or(Millicores{}).count
+                                : kube::amount(entry.value(), parse_bytes).value_or(Bytes{}).count;
+  }
+  return requests;
+}
+
+Requests requests_of(const json& holder) { return parse_requests(at(holder, {"resources", "requests"})); }
+
+void add(Requests& to, const Requests& more) {
+  for (const auto& [resource, amount] : more) to[resource] += amount;
+}
+
+void raise(Requests& to, const Requests& floor) {
+  for (const auto& [resource, amount] : floor) to[resource] = std::max(to[resource], amount);
+}
+
+Requests overlaid(Requests under, Requests over) {
+  over.merge(under);
+  return over;
+}
+
+const json& entry_named(const json& list, const json& name) {
+  for (const json& entry : list) {
+    if (at(entry, {"name"}) == name) return entry;
+  }
+  return kNothing;
+}
+
+// As the scheduler adds them up. `sized(container, is_init)` gives one container's.
+template <class Sizer>
+Requests total_requests(const json& spec, Sizer sized) {
+  Requests total;
+  Requests peak;
+  for (const json& container : at(spec, {"initContainers"})) {
+    Requests meanwhile = total;
+    add(meanwhile, sized(container, true));
+    raise(peak, meanwhile);
+    if (at(container, {"restartPolicy"}) == "Always") total = meanwhile;
+  }
+  for (const json& container : at(spec, {"containers"})) add(total, sized(container, false));
+  raise(total, peak);
+  total = overlaid(std::move(total), requests_of(spec));
+  add(total, parse_requests(at(spec, {"overhead"})));
+  total["pods"] = 1;
+  for (const json& volume : at(spec, {"volumes"})) {
+    for (const char* kind : {"persistentVolumeClaim", "ephemeral", "csi"})
+      if (volume.contains(kind)) ++total[kVolumeSlots];
+  }
+  std::erase_if(total, [](const auto& request) { return request.second == 0; });
+  return total;
+}
+
+const json& condition_of(const json& pod, const char* type) {
+  for (const json& condition : at(pod, {"status", "conditions"})) {
+    if (text_at(condition, {"type"}) == type) return condition;
+  }
+  return kNothing;
+}
+
+// During a resize, a container counts at the larger of its two sizes.
+Requests held_by(const json& pod) {
+  const bool infeasible = at(condition_of(pod, "PodResizePending"), {"reason"}) == "Infeasible";
+  return total_requests(pod.at("spec"), [&](const json& container, bool is_init) {
+    const json& status =
+        entry_named(at(pod, {"status", is_init ? "initContainerStatuses" : "containerStatuses"}),
+                    at(container, {"name"}));
+    if (!status.contains("resources")) return requests_of(container);
+    Requests held = infeasible ? Requests() : requests_of(container);
+    raise(held, requests_of(status));
+    raise(held, parse_requests(at(status, {"allocatedResources"})));
+    return held;
+  });
+}
+
+// The API server has checked it, and its own parts take one that is invalid to match nothing.
+std::optional<kube::Selector> parse_selector(const json& object) {
+  if (object.is_null()) return std::nullopt;
+  auto selector = kube::Selector::from_object(object);
+  return selector.ok() ? std::optional(*std::move(selector)) : std::nullopt;
+}
+
+std::vector<PodTerm> parse_pod_terms(const json& pod, const char* kind) {
+  std::vector<PodTerm> terms;
+  for (const json& object : at(pod, {"spec", "affinity", kind, kRequired})) {
+    PodTerm term{.selector = parse_selector(at(object, {"labelSelector"})),
+                 .namespace_selector = parse_selector(at(object, {"namespaceSelector"})),
+                 .topology_key = text_at(object, {"topologyKey"})};
+    for (const json& name : at(object, {"namespaces"})) term.namespaces.push_back(name);
+    if (term.namespaces.empty() && !term.namespace_selector)
+      term.namespaces = {text_at(pod, {"metadata", "namespace"})};
+    terms.push_back(std::move(term));
+  }
+  return terms;
+}
+
+std::optional<kube::Selector> parse_node_test(const json& expression) {
+  const std::string test = text_at(expression, {"operator"});
+  if (test != "Gt" && test != "Lt") return parse_selector({{"matchExpressions", json::array({expression})}});
+  auto selector = kube::Selector::parse(text_at(expression, {"key"}) + (test == "Gt" ? ">" : "<") +
+                                        expression.at("values").at(0).get<std::string>());
+  return selector.ok() ? std::optional(*std::move(selector)) : std::nullopt;
+}
+
+// A term that is empty or invalid matches no node.
+NodeRule parse_node_rule(std::string subject, const json& node_selector) {
+  NodeRule rule{std::move(subject)};
+  for (const json& object : at(node_selector, {"nodeSelectorTerms"})) {
+    NodeRule::Term term;
+    const json& expressions = at(object, {"matchExpressions"});
+    for (const json& expression : expressions) {
+      if (auto test = parse_node_test(expression)) term.labels.push_back(*std::move(test));
+    }
+    for (const json& field : at(object, {"matchFields"}))
+      term.names.emplace_back(field.at("values").at(0).get<std::string>(), at(field, {"operator"}) == "In");
+    if (term.labels.size() == expressions.size() && term.labels.size() + term.names.size() > 0)
+      rule.terms.push_back(std::move(term));
+  }
+  return rule;
+}
+
+Spread parse_spread(const json& constraint, const json& pod) {
+  json selector = at(constraint, {"labelSelector"});
+  for (const json& key : at(constraint, {"matchLabelKeys"})) {
+    const json& value = at(pod, {"metadata", "labels", key.get<std::string>().c_str()});
+    if (!value.is_null() && !selector.is_null()) selector["matchLabels"][key.get<std::string>()] = value;
+  }
+  Spread spread{.term = {.selector = parse_selector(selector),
+                         .namespaces = {text_at(pod, {"metadata", "namespace"})},
+                         .topology_key = text_at(constraint, {"topologyKey"})},
+                .max_skew = count_at(constraint, {"maxSkew"}).value_or(1),
+                .min_domains = count_at(constraint, {"minDomains"}).value_or(1),
+                .honours_affinity = at(constraint, {"nodeAffinityPolicy"}) != "Ignore",
+                .honours_taints = at(constraint, {"nodeTaintsPolicy"}) == "Honor"};
+  // Here alone, an empty selector counts no pod.
+  if (spread.term.selector && spread.term.selector->empty()) spread.term.selector.reset();
+  return spread;
+}
+
+std::vector<HostPort> parse_ports(const json& spec) {
+  std::vector<HostPort> ports;
+  const auto add_those_of = [&ports](const json& container) {
+    for (const json& port : at(container, {"ports"})) {
+      const std::string address = text_at(port, {"hostIP"});
+      if (const int number = count_at(port, {"hostPort"}).value_or(0); number > 0)
+        ports.push_back({address == "0.0.0.0" ? "" : address, text_at(port, {"protocol"}), number});
+    }
+  };
+  for (const json& container : at(spec, {"containers"})) add_those_of(container);
+  for (const json& container : at(spec, {"initContainers"})) {
+    if (at(container, {"restartPolicy"}) == "Always") add_those_of(container);
+  }
+  return ports;
+}
+
+void note_inline_volumes(const json& spec, Needs& needs) {
+  for (const json& volume : at(spec, {"volumes"})) {
+    const std::string name = text_at(volume, {"name"});
+    if (volume.contains("emptyDir")) needs.empty_dirs.push_back(name);
+    if (volume.contains("ephemeral")) {
+      needs.ephemeral_claims.push_back(name);
+      needs.unmodelled.push_back(fmt::format("volume {} must be provisioned anew", name));
+    }
+    for (const char* kind : {"awsElasticBlockStore", "azureDisk", "cinder", "gcePersistentDisk", "iscsi",
+                             "portworxVolume", "rbd", "vsphereVolume"}) {
+      if (volume.contains(kind))
+        needs.unmodelled.push_back(fmt::format("volume {} is an inline {}", name, kind));
+    }
+  }
+}
+
+void note_job(const json& job, Needs& needs) {
+  const json& spec = at(job, {"spec"});
+  if (spec.contains("podFailurePolicy") || spec.contains("backoffLimitPerIndex")) {
+    needs.unmodelled.emplace_back("its Job's failure policy decides whether it runs again");
+  } else if (!spec.contains("completions") && count_at(job, {"status", "succeeded"}) > 0) {
+    needs.unforeseeable.emplace_back("its Job has a pod that succeeded, and makes no more");
+  } else {
+    needs.retries =
+        count_at(spec, {"backoffLimit"}).value_or(6) - count_at(job, {"status", "failed"}).value_or(0);
+  }
+}
+
+// Admission may add to a pod, so only what the template has and the pod lacks is a difference.
+bool is_placed_alike(const json& written, const json& spec) {
+  const auto is_within = [](const json& part, const json& whole) {
+    return std::all_of(part.begin(), part.end(), [&whole](const json& one) {
+      return std::find(whole.begin(), whole.end(), one) != whole.end();
+    });
+  };
+  for (const auto& label : at(written, {"nodeSelector"}).items()) {
+    if (at(spec, {"nodeSelector", label.key().c_str()}) != label.value()) return false;
+  }
+  const json& affinity = at(written, {"affinity", "nodeAffinity", kRequired});
+  const json& node_name = at(written, {"nodeName"});
+  return (affinity.is_null() || affinity == at(spec, {"affinity", "nodeAffinity", kRequired})) &&
+         (node_name.is_null() || node_name == at(spec, {"nodeName"})) &&
+         is_within(at(written, {"tolerations"}), at(spec, {"tolerations"}));
+}
+
+}  // namespace
+
+Labels parse_labels(const json& object) {
+  Labels labels;
+  for (const auto& label : at(object, {"metadata", "labels"}).items()) labels[label.key()] = label.value();
+  return labels;
+}
+
+Node parse_node(const json& node) {
+  Node parsed{.name = text_at(node, {"metadata", "name"}),
+              .labels = parse_labels(node),
+              .allocatable = parse_requests(at(node, {"status", "allocatable"}))};
+  for (const json& taint : at(node, {"spec", "taints"})) {
+    if (at(taint, {"effect"}) != "PreferNoSchedule")
+      parsed.taints.push_back(
+          {text_at(taint, {"key"}), text_at(taint, {"value"}), text_at(taint, {"effect"})});
+  }
+  if (at(node, {"spec", "unschedulable"}) == true) parsed.cordon();
+  return parsed;
+}
+
+Budget parse_budget(const json& budget) {
+  const auto count = [&budget](const char* name) { return count_at(budget, {"status", name}).value_or(0); };
+  return {.namespace_name = text_at(budget, {"metadata", "namespace"}),
+          .name = text_at(budget, {"metadata", "name"}),
+          .selector = parse_selector(at(budget, {"spec", "selector"})),
+          .always_allows_unready = at(budget, {"spec", "unhealthyPodEvictionPolicy"}) == "AlwaysAllow",
+          .stale = count("observedGeneration") < count_at(budget, {"metadata", "generation"}),
+          .allowed = count("disruptionsAllowed"),
+          .healthy = count("currentHealthy"),
+          .desired = count("desiredHealthy")};
+}
+
+std::optional<int> parse_volume_limit(const json& csi_node) {
+  std::optional<int> fewest;
+  for (const json& driver : at(csi_node, {"spec", "drivers"})) {
+    if (const auto count = count_at(driver, {"allocatable", "count"}))
+      fewest = std::min(fewest.value_or(*count), *count);
+  }
+  return fewest;
+}
+
+const json& controller_of(const json& pod) {
+  for (const json& owner : at(pod, {"metadata", "ownerReferences"})) {
+    if (at(owner, {"controller"}) == true) return owner;
+  }
+  return kNothing;
+}
+
+std::string controller_path(const json& pod) {
+  static const std::map<std::string, std::pair<const char*, const char*>> kBuiltIn = {
+      {"apps/v1/DaemonSet", {"apis/apps/v1", "daemonsets"}},
+      {"apps/v1/ReplicaSet", {"apis/apps/v1", "replicasets"}},
+      {"apps/v1/StatefulSet", {"apis/apps/v1", "statefulsets"}},
+      {"batch/v1/Job", {"apis/batch/v1", "jobs"}},
+      {"v1/ReplicationController", {"api/v1", "replicationcontrollers"}}};
+  const json& owner = controller_of(pod);
+  const auto kind = kBuiltIn.find(text_at(owner, {"apiVersion"}) + "/" + text_at(owner, {"kind"}));
+  if (kind == kBuiltIn.end()) return "";
+  return fmt::format("/{}/namespaces/{}/{}/{}", kind->second.first,
+                     kube::escape(text_at(pod, {"metadata", "namespace"})), kind->second.second,
+                     kube::escape(text_at(owner, {"name"})));
+}
+
+Pod parse_pod(const json& pod) {
+  const json& metadata = pod.at("metadata");
+  const std::string phase = text_at(pod, {"status", "phase"});
+  Pod parsed{.namespace_name = text_at(metadata, {"namespace"}),
+             .name = text_at(metadata, {"name"}),
+             .uid = text_at(metadata, {"uid"}),
+             .labels = std::make_shared<const Labels>(parse_labels(pod)),
+             .requests = held_by(pod),
+             .anti_affinity = parse_pod_terms(pod, "podAntiAffinity"),
+             .ports = parse_ports(pod.at("spec")),
+             .priority = pod.at("spec").value("priority", 0),
+             .deletion_due = parse_time(text_at(metadata, {"deletionTimestamp"})),
+             .mirror = at(metadata, {"annotations"}).contains("kubernetes.io/config.mirror"),
+             .started = phase != "Pending",
+             .ready = text_at(condition_of(pod, "Ready"), {"status"}) == "True",
+             .finished = phase == "Succeeded" || phase == "Failed",
+             .unschedulable = text_at(condition_of(pod, "PodScheduled"), {"reason"}) == "Unschedulable" &&
+                              at(pod, {"status", "nominatedNodeName"}).is_null()};
+  for (const Qos qos : {Qos::kBurstable, Qos::kGuaranteed}) {
+    if (text_at(pod, {"status", "qosClass"}) == name_of(qos)) parsed.qos = qos;
+  }
+  if (const json& owner = controller_of(pod); !owner.is_null()) {
+    const std::string version = text_at(owner, {"apiVersion"});
+    const std::string group = controller_path(pod).empty() ? "." + version.substr(0, version.find('/')) : "";
+    parsed.controller = text_at(owner, {"kind"}) + group + "/" + text_at(owner, {"name"});
+  }
+  return parsed;
+}
+
+Needs parse_needs(const json& pod) {
+  const json& spec = pod.at("spec");
+  Needs needs{
+      .least = total_requests(spec, [](const json& container, bool) { return requests_of(container); }),
+      .affinity = parse_pod_terms(pod, "podAffinity"),
+      .preempts = at(spec, {"preemptionPolicy"}) != "Never"};
+  needs.most = needs.least;
+  for (const json& toleration : at(spec, {"tolerations"})) {
+    const std::string test = text_at(toleration, {"operator"});
+    Toleration& parsed = needs.tolerations.emplace_back(
+        Toleration{.key = text_at(toleration, {"key"}), .effect = text_at(toleration, {"effect"})});
+    if (test.empty() || test == "Equal") {
+      parsed.value = text_at(toleration, {"value"});
+    } else if (test != "Exists") {
+      needs.unmodelled.push_back("a toleration has the operator " + test);
+    }
+  }
+  if (const auto selector = parse_selector({{"matchLabels", at(spec, {"nodeSelector"})}});
+      selector && !selector->empty())
+    needs.node_rules.push_back({"its node selector", {{.labels = {*selector}}}});
+  if (const json& required = at(spec, {"affinity", "nodeAffinity", kRequired}); !required.is_null())
+    needs.node_rules.push_back(parse_node_rule("its node affinity", required));
+  for (const json& constraint : at(spec, {"topologySpreadConstraints"})) {
+    if (at(constraint, {"whenUnsatisfiable"}) == "DoNotSchedule")
+      needs.spreads.push_back(parse_spread(constraint, pod));
+  }
+  note_inline_volumes(spec, needs);
+  if (!at(spec, {"resourceClaims"}).empty()) needs.unmodelled.emplace_back("it claims devices");
+  if (const std::string name = text_at(spec, {"schedulerName"}); !name.empty() && name != "default-scheduler")
+    needs.unforeseeable.push_back("its scheduler is " + name);
+  return needs;
+}
+
+void note_controller(const json& controller, const json& pod, Needs& needs) {
+  const json& spec = pod.at("spec");
+  const json& written = at(controller, {"spec", "template", "spec"});
+  const json& kind = at(controller_of(pod), {"kind"});
+  // The successor gets the template's size, unless admission gives it one like this pod's.
+  const Requests as_written = total_requests(spec, [&written](const json& container, bool is_init) {
+    const json& list = at(written, {is_init ? "initContainers" : "containers"});
+    return overlaid(requests_of(container), requests_of(entry_named(list, at(container, {"name"}))));
+  });
+  raise(needs.most, as_written);
+  for (auto& [resource, amount] : needs.least)
+    amount = as_written.contains(resource) ? std::min(amount, as_written.at(resource)) : 0;
+  std::erase_if(needs.least, [](const auto& request) { return request.second == 0; });
+
+  const json& revision = at(controller, {"status", "updateRevision"});
+  if (!is_placed_alike(written, spec) ||
+      (!revision.is_null() && revision != at(pod, {"metadata", "labels", "controller-revision-hash"}))) {
+    needs.unforeseeable.emplace_back("its controller's template has changed since it was made");
+  } else {
+    needs.pinned_by_name = written.contains("nodeName");
+  }
+  if (!at(written, {"schedulingGates"}).empty())
+    needs.unforeseeable.emplace_back("its template has scheduling gates");
+  needs.ordered = kind == "StatefulSet" && at(controller, {"spec", "podManagementPolicy"}) != "Parallel";
+  if (kind == "Job") note_job(controller, needs);
+}
+
+void note_volume(const json& volume, const std::string& claim, Needs& needs) {
+  if (const json& required = at(volume, {"spec", "nodeAffinity", "required"}); !required.is_null()) {
+    NodeRule rule =
+        parse_node_rule(fmt::format("its volume {}, which is tied to a node or zone,", claim), required);
+    if (std::ranges::all_of(rule.terms, [](const NodeRule::Term& term) { return term.names.empty(); })) {
+      needs.volume_rules.push_back(std::move(rule));
+    } else {
+      needs.unmodelled.push_back(fmt::format("volume {} selects nodes by field", claim));
+    }
+  }
+  // Older volumes have their zones in labels, which bind only the nodes that have such a label.
+  const Labels labels = parse_labels(volume);
+  const std::string old = "failure-domain.beta.kubernetes.io/";
+  const std::string current = "topology.kubernetes.io/";
+  for (const std::string& key : {old + "zone", old + "region", current + "zone", current + "region"}) {
+    if (!labels.contains(key)) continue;
+    const std::string values = absl::StrReplaceAll(labels.at(key), {{"__", ","}});
+    NodeRule rule{fmt::format("its volume {}, which is tied to a zone,", claim)};
+    for (const std::string& text :
+         {fmt::format("{} in ({})", key, values),
+          fmt::format("!{},{} in ({})", key, absl::StrReplaceAll(key, {{old, current}}), values),
+          fmt::format("!{0}zone,!{0}region,!{1}zone,!{1}region", old, current)}) {
+      if (const auto selector = kube::Selector::parse(text); selector.ok())
+        rule.terms.push_back({.labels = {*selector}});
+    }
+    needs.volume_rules.push_back(std::move(rule));
+  }
+}
+
+}  // namespace plimsoll::drain

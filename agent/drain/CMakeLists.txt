@@ -1,0 +1,2 @@
+add_library(drain STATIC budgets.cpp cluster.cpp contest.cpp forecast.cpp placement.cpp rules.cpp scene.cpp)
+target_link_libraries(drain PUBLIC kube model)

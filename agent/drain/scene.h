@@ -1,0 +1,54 @@
+#pragma once
+
+// The cluster during a drain: which pods stay where they are, and what that leaves on each node.
+
+#include <array>
+
+#include "agent/drain/cluster.h"
+
+namespace plimsoll::drain {
+
+enum Presence : std::uint8_t {
+  kStays,
+  kMayGo,
+  // It is there at first, and gone in the end.
+  kLeaves,
+};
+
+template <class Value>
+using ByPresence = std::array<Value, 3>;
+
+// The nodes, grouped into domains by the value of one label.
+struct Topology {
+  // By node. Absent for one that lacks the label.
+  std::vector<std::optional<std::size_t>> domain_of;
+  std::vector<std::vector<std::size_t>> members;
+};
+
+// It refers to the cluster.
+class Scene {
+ public:
+  // `presence` is by pod.
+  Scene(const Cluster& cluster, std::vector<Presence> presence);
+
+  const Cluster& cluster() const { return cluster_; }
+  Presence presence(std::size_t pod) const { return presence_[pod]; }
+  // The pods that take up room on a node, and those of them that have an anti-affinity.
+  const std::vector<std::size_t>& bound() const { return bound_; }
+  const std::vector<std::size_t>& averse() const { return averse_; }
+
+  // Under the empty key, each node is a domain.
+  const Topology& topology(const std::string& key) const;
+  // By node: what is left beside the pods that stay, then beside those that may go too, then beside all.
+  const std::vector<ByPresence<std::int64_t>>& room(const std::string& resource) const;
+
+ private:
+  const Cluster& cluster_;
+  const std::vector<Presence> presence_;
+  std::vector<std::size_t> bound_;
+  std::vector<std::size_t> averse_;
+  mutable std::map<std::string, Topology> topologies_;
+  mutable std::map<std::string, std::vector<ByPresence<std::int64_t>>> rooms_;
+};
+
+}  // namespace plimsoll::drain
