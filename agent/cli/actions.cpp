@@ -116,10 +116,16 @@ ExitCode replay_journal(const Options& options) {
 ExitCode report(const Options& options, const v1::ReportRequest& request) {
   if (!options.for_fleet()) return fail(invalid("report needs --aggregator HOST:PORT"), kUsage);
   const auto reply = FleetConnection(options.aggregator).report(request);
-  const ExitCode shown = show(reply, options, options.output == "csv" ? render_report_csv : render_report);
+  const bool csv = options.output == "csv";
+  const auto of_nodes = csv ? render_nodes_csv : render_nodes;
+  const auto of_containers = csv ? render_report_csv : render_report;
+  const ExitCode shown = show(reply, options, options.nodes_only ? of_nodes : of_containers);
   if (shown != kOk) return shown;
+  if (options.output == "table" && !options.nodes_only && request.namespace_name().empty() &&
+      !reply->nodes().empty())
+    fmt::print("\n{}", render_nodes(*reply));
   if (std::fflush(stdout) != 0) return fail(absl::UnavailableError("cannot write the report"), kFailed);
-  fmt::print(stderr, "{}", render_omissions(*reply));
+  if (!options.nodes_only) fmt::print(stderr, "{}", render_omissions(*reply));
   return kOk;
 }
 

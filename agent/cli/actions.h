@@ -24,6 +24,7 @@ struct Options {
   std::string signal;
   api::AggregatorAccess aggregator;
   std::string node;
+  bool nodes_only = false;
 
   bool for_fleet() const { return !aggregator.address.empty(); }
   bool json() const { return output == "json"; }

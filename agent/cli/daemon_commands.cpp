@@ -67,6 +67,8 @@ void add_report(CLI::App& app, Options& options, ExitCode& exit_code) {
       ->check(CLI::IsMember({"table", "json", "csv"}));
   command->add_option("-n,--namespace", *request->mutable_namespace_name(), "Only this namespace.")
       ->type_name("NAME");
+  command->add_flag("--nodes", options.nodes_only,
+                    "Only the nodes: reserved against used, and which could go.");
   command->add_flag_callback(
       "-A,--all-namespaces", [request] { request->set_all_namespaces(true); },
       "Ignore Goldilocks' namespace label.");

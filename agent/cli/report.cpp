@@ -84,6 +84,38 @@ std::string render_report_csv(const v1::Report& report) {
   return text;
 }
 
+std::string render_nodes(const v1::Report& report) {
+  if (report.nodes().empty()) return "No node reports.\n";
+  Table table;
+  table.add({"NODE", "PODS", "CPU USED/RESERVED", "ADVICE", "OF", "MEMORY USED/RESERVED", "ADVICE", "OF",
+             "COULD BE FREED"});
+  for (const v1::Report::Node& node : report.nodes()) {
+    Table::Row row = {node.name(), std::to_string(node.pods())};
+    for (const auto& [load, format] : {std::pair(&node.cpu(), &cores), std::pair(&node.memory(), &bytes)}) {
+      row.insert(row.end(), {format(load->used()) + "/" + format(load->reserved()), format(load->advised()),
+                             format(load->allocatable())});
+    }
+    row.emplace_back(node.freeable() ? "yes" : "no");
+    table.add(std::move(row));
+  }
+  return fmt::format("{}\nRight-sizing could free {} of {} nodes; {} could go with requests as they are.\n",
+                     table.text(), report.freeable_nodes(), report.nodes_size(), report.freeable_nodes_now());
+}
+
+std::string render_nodes_csv(const v1::Report& report) {
+  std::string text =
+      "node,pods,cpu_allocatable_cores,cpu_reserved_cores,cpu_used_cores,cpu_advised_cores,"
+      "memory_allocatable_bytes,memory_reserved_bytes,memory_used_bytes,memory_advised_bytes,freeable\n";
+  for (const v1::Report::Node& node : report.nodes()) {
+    text += fmt::format("{},{},", csv_text(node.name()), node.pods());
+    for (const v1::Report::Load* load : {&node.cpu(), &node.memory()})
+      text +=
+          fmt::format("{},{},{},{},", load->allocatable(), load->reserved(), load->used(), load->advised());
+    text += fmt::format("{}\n", node.freeable());
+  }
+  return text;
+}
+
 std::string render_omissions(const v1::Report& report) {
   std::string text;
   if (report.containers_size() < report.matching())

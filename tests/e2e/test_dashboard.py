@@ -87,6 +87,39 @@ def test_the_report_prices_waste_and_ranks_risk(aggregator):
         assert "1,101 to 1,104 of 1,104" in aggregator.page("/?page=23")[1]
 
 
+def test_the_report_says_which_nodes_right_sizing_could_free(aggregator):
+    def pods_of(node):
+        return [usage(f"web-{node}", "Deployment/web", cpu=0.5, requests=(3000, 1024), starting=True),
+                usage(f"agent-{node}", "DaemonSet/agent", requests=(200, 128), starting=True)]
+
+    def report_from_each(**options):
+        for name, daemon in daemons.items():
+            daemon.report(*pods_of(name), node=state, **options)
+
+    aggregator.start()
+    state = {"mode": "active", "capacity": {"cpu_millicores": 4000, "memory_bytes": 8192 * MIB},
+             "requested": {"cpu_millicores": 3200, "memory_bytes": 1152 * MIB},
+             "used": {"cpu_millicores": 600, "memory_bytes": 200 * MIB}}
+    with aggregator:
+        daemons = {name: aggregator.enter_context(SimulatedDaemon(aggregator, name)) for name in "abc"}
+        for hours_ago in range(9 * 24, 0, -2):
+            report_from_each(at=time.time() - hours_ago * HOUR, wait=hours_ago % 24 == 0)
+            if hours_ago == 7 * 24:
+                assert report(aggregator)["freeableNodes"] == 0, "two days of history lower nothing"
+        report_from_each()
+        found = report(aggregator)
+        assert (found["freeableNodes"], found["freeableNodesNow"]) == (2, 0)
+        cpu = found["nodes"][0]["cpu"]
+        assert (cpu["allocatable"], cpu["reserved"], cpu["used"]) == (4, 3.2, 0.6)
+        assert 0.6 <= cpu["advised"] < 1
+        table = aggregator.output("report")
+        assert "600m/3200m" in table and "could free 2 of 3 nodes" in table
+        rows = csv.DictReader(aggregator.output("report", "--nodes", "-o", "csv").splitlines())
+        assert [row["freeable"] for row in rows] == ["false", "true", "true"]
+        page = aggregator.page("/nodes")[1]
+        assert "2 of 3" in page and page.count("could be freed") == 2
+
+
 def test_nothing_is_shown_without_a_token_unless_the_operator_says_so(aggregator, tmp_path):
     aggregator.start()
     for token in ("", "wrong"):

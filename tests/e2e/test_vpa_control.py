@@ -143,6 +143,24 @@ def test_a_change_rolls_and_stops_when_a_resized_pod_gets_worse(cluster, aggrega
     assert uids(cluster.pods("web")) == set(pods)
 
 
+def test_a_pod_that_cannot_grow_is_recreated_but_not_while_karpenter_drains_its_node(cluster, aggregator):
+    start(cluster, aggregator)
+    old = uids(cluster.deploy("web", replicas=2))
+    vpa = cluster.vpa("web", "InPlaceOrRecreate")
+    with SimulatedDaemon(aggregator, NODE) as daemon:
+        draining = [{"key": "karpenter.sh/disrupted", "effect": "NoSchedule"}]
+        cluster.api.patch("nodes", "", NODE, {"spec": {"taints": draining}})
+        vpa.recommend(**ADVISED)
+        assert "draining" in vpa.wait_event("NotResized")
+        cluster.api.patch("nodes", "", NODE, {"spec": {"taints": None}})
+
+        [target] = next_targets(daemon)
+        answer(daemon, target, "refused", "NoRoom")
+        new = wait_for("a replacement", lambda: uids(cluster.pods("web")) - old)
+        assert [requests_of(each) for each in cluster.pods("web") if uids([each]) == new] == [ADVISED]
+        assert target["pod_uid"] not in uids(cluster.pods("web"))
+
+
 def test_recreation_honours_budgets_and_the_off_switches(cluster, aggregator):
     install_crd(cluster.api)
     flags = flags_for(cluster, aggregator)

@@ -35,18 +35,21 @@ Html load_tile(std::string_view name, AmountType used, AmountType requested, Amo
               fmt::format("{:.0f}% reserved, of {}", share_of(requested, capacity) * 100, text_of(capacity)));
 }
 
-Html node_row(const NodeState& node, bool connected) {
+Html node_row(const NodeState& node, bool connected, bool freeable) {
   Html state;
   if (!connected)
     state += badge("warn", fmt::format("silent for {}", span_text(WallClock::now() - node.last_seen)));
   if (node.pressure) state += badge("bad", "pressure");
   if (node.mode != "active") state += badge("warn", node.mode);
   return Html::format(
-      R"(<tr><td class="name"><a href="{}">{}</a></td><td>{}</td><td class="number">{}</td>{}{})"
+      R"(<tr><td class="name"><a href="{}">{}</a></td><td>{}{}</td><td class="number">{}</td>{}{})"
       R"(<td class="number">{}</td><td class="number">{}</td></tr>)",
       Link{"timeline", {{"node", node.name}}}.text(), node.name,
-      state.empty() ? badge("good", "healthy") : state, node.pods,
-      load_cell(node.cpu_used, node.cpu_requested, node.cpu_capacity),
+      state.empty() ? badge("good", "healthy") : state,
+      freeable ? badge("info", "could be freed",
+                       "With the advised requests, its pods would fit on the nodes that stay.")
+               : Html(),
+      node.pods, load_cell(node.cpu_used, node.cpu_requested, node.cpu_capacity),
       load_cell(node.memory_used, node.memory_requested, node.memory_capacity),
       text_of(node.memory_available),
       node.memory_stall_percent ? fmt::format("{:.1f}%", *node.memory_stall_percent) : "–");
@@ -121,16 +124,24 @@ Result<Page> nodes_page(const Sources& sources, const Link& here) {
          {&NodeState::memory_used, &NodeState::memory_requested, &NodeState::memory_capacity})
       all.*memory += node.*memory;
   }
+  const std::shared_ptr<const report::Survey> survey = sources.surveyor.survey();
+  const report::NodeSurvey& advice = survey->nodes();
   Html rows;
-  for (const NodeState& node : page_of(nodes, here)) rows += node_row(node, sources.is_connected(node.name));
+  for (const NodeState& node : page_of(nodes, here)) {
+    const auto is_spare = [&node](const auto& row) { return row.freeable && row.state.name == node.name; };
+    rows += node_row(node, sources.is_connected(node.name), std::ranges::any_of(advice.rows, is_spare));
+  }
   return Page{
       "nodes", "Nodes",
       Html::format(
-          R"(<div class="tiles">{}{}{}{}</div><div class="bar"><h1>Nodes, fullest first</h1>{}</div>{}{})",
+          R"(<div class="tiles">{}{}{}{}{}</div><div class="bar"><h1>Nodes, fullest first</h1>{}</div>{}{})",
           tile("Nodes", count_text(nodes.size()), fmt::format("with {} pods", count_text(all.pods))),
           tile("Under pressure", count_text(std::ranges::count(nodes, true, &NodeState::pressure)), "now"),
           load_tile("CPU", all.cpu_used, all.cpu_requested, all.cpu_capacity),
           load_tile("Memory", all.memory_used, all.memory_requested, all.memory_capacity),
+          tile("Right-sizing could free",
+               fmt::format("{} of {}", count_text(advice.freeable), count_text(advice.rows.size())),
+               fmt::format("{} with requests as they are", count_text(advice.freeable_now))),
           search_box(here, "q", "Search by name"),
           table({"Node", "State", ">Pods", "CPU", "Memory", ">Available", ">Memory stall"}, rows,
                 "No node to show."),

@@ -61,7 +61,7 @@ bool is_one_off(const Key& key, const Profile& profile) {
 }
 
 void drop_replicas(Census::Node& node) {
-  for (Series* series : node.running) --series->profile.replicas;
+  for (const Census::Replica& replica : node.running) --replica.entry->second.profile.replicas;
   node.running.clear();
 }
 
@@ -103,7 +103,10 @@ void Census::add(std::int64_t number, const std::string& name, WallTime arrived,
       if (ran_short(usage)) short_keys.push_back(key);
       if (!is_whole || usage.ended()) continue;
       ++series->profile.replicas;
-      node.running.push_back(series);
+      node.running.push_back({all.find(key),
+                              {usage.requests().cpu_millicores()},
+                              {usage.requests().memory_bytes()},
+                              node.running.size() == running_before});
     }
     if (node.running.size() > running_before) ++node.state.pods;
   }

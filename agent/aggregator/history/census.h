@@ -17,11 +17,19 @@ namespace plimsoll::aggregator {
 struct Census {
   static constexpr std::size_t kMostKeys = 200'000;
 
+  // A key is not forgotten while it has replicas.
+  struct Replica {
+    std::map<Key, Series>::iterator entry;
+    Millicores cpu_request;
+    Bytes memory_request;
+    bool first_of_pod = false;
+  };
+
   struct Node {
     NodeState state;
     // After this it counts as silent, and its replicas as gone.
     WallTime due;
-    std::vector<Series*> running;
+    std::vector<Replica> running;
     // By UID.
     std::unordered_map<std::string, PodHealth> health;
   };

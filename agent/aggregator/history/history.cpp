@@ -67,6 +67,24 @@ std::vector<NodeState> History::nodes() const {
   return states;
 }
 
+void History::visit_nodes(const std::function<void(const NodeState&, std::span<const Tenant>)>& each) const {
+  const WallTime now = WallClock::now();
+  for (const NodeState& state : nodes()) {
+    std::vector<Tenant> tenants;
+    std::shared_lock lock(state_->memory);
+    const auto node = state_->census.nodes.find(state.name);
+    if (node == state_->census.nodes.end() || now > node->second.due) continue;
+    for (const Census::Replica& replica : node->second.running) {
+      if (replica.first_of_pod) tenants.emplace_back();
+      tenants.back().containers.emplace_back(replica.entry->first,
+                                             Amounts{replica.cpu_request, replica.memory_request});
+    }
+    const NodeState latest = node->second.state;
+    lock.unlock();
+    each(latest, tenants);
+  }
+}
+
 std::optional<PodHealth> History::pod_health(const std::string& node, const std::string& uid) const {
   const std::shared_lock lock(state_->memory);
   const auto found = state_->census.nodes.find(node);

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "agent/aggregator/history/values.h"
+#include "agent/model/amounts.h"
 
 namespace plimsoll::v1 {
 class Cursor;
@@ -40,6 +41,12 @@ class History {
   std::map<std::string, Profile> profiles(const std::string& namespace_name,
                                           const std::string& workload) const;
   std::vector<NodeState> nodes() const;
+  // A running pod, and what it requests.
+  struct Tenant {
+    std::vector<std::pair<Key, Amounts>> containers;
+  };
+  // Only the nodes that still report.
+  void visit_nodes(const std::function<void(const NodeState&, std::span<const Tenant>)>& each) const;
   std::optional<PodHealth> pod_health(const std::string& node, const std::string& uid) const;
 
   // These read the disk. Points come oldest first.

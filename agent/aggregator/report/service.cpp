@@ -49,6 +49,30 @@ void describe(const Assessment& row, v1::Report::Container& out) {
     if (row.flags[flag]) out.add_flags(std::string(kFlags[flag].name));
 }
 
+template <class AmountType>
+void describe(std::array<AmountType, 4> amounts, double per_unit, v1::Report::Load& out) {
+  const auto [allocatable, reserved, used, advised] = amounts;
+  out.set_allocatable(allocatable.real() / per_unit);
+  out.set_reserved(reserved.real() / per_unit);
+  out.set_used(used.real() / per_unit);
+  out.set_advised(advised.real() / per_unit);
+}
+
+void describe(const NodeSurvey& nodes, v1::Report& out) {
+  out.set_freeable_nodes(nodes.freeable);
+  out.set_freeable_nodes_now(nodes.freeable_now);
+  for (const auto& [state, cpu_advised, memory_advised, freeable] : nodes.rows) {
+    v1::Report::Node& node = *out.add_nodes();
+    node.set_name(state.name);
+    node.set_pods(state.pods);
+    node.set_freeable(freeable);
+    describe(std::array{state.cpu_capacity, state.cpu_requested, state.cpu_used, cpu_advised}, 1000,
+             *node.mutable_cpu());
+    describe(std::array{state.memory_capacity, state.memory_requested, state.memory_used, memory_advised}, 1,
+             *node.mutable_memory());
+  }
+}
+
 class Reports final : public v1::Reports::Service {
  public:
   Reports(const Surveyor& surveyor, Admit admit) : surveyor_(surveyor), admit_(std::move(admit)) {}
@@ -68,6 +92,7 @@ class Reports final : public v1::Reports::Service {
     part.set_matching(static_cast<int>(selection.matching));
     part.set_hidden_by_label(static_cast<int>(selection.hidden_by_label));
     describe(selection.money, part);
+    describe(survey->nodes(), part);
     for (const Assessment* row : selection.rows) {
       if (part.containers_size() == kRowsInAPart) {
         if (!out->Write(part)) return grpc::Status::CANCELLED;

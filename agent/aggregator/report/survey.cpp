@@ -18,8 +18,9 @@ bool matches(const Key& key, const Query& query) {
 
 }  // namespace
 
-Survey::Survey(WallTime time, std::vector<Assessment> rows, const std::map<std::string, bool>& labels)
-    : time_(time), rows_(std::move(rows)), by_waste_(rows_.size()) {
+Survey::Survey(WallTime time, std::vector<Assessment> rows, const std::map<std::string, bool>& labels,
+               NodeSurvey nodes)
+    : time_(time), rows_(std::move(rows)), nodes_(std::move(nodes)), by_waste_(rows_.size()) {
   // Where nobody has opted in, Goldilocks is not in use, and showing nothing would help no one.
   const bool opt_in = std::ranges::any_of(labels, [](const auto& label) { return label.second; });
   for (const Assessment& row : rows_) {

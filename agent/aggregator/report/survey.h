@@ -31,17 +31,37 @@ struct Selection {
   std::size_t hidden_by_label = 0;
 };
 
+struct NodeSurvey {
+  struct Row {
+    NodeState state;
+    // What its pods would request if each took the advice.
+    Millicores cpu_advised;
+    Bytes memory_advised;
+    // They would then fit on the nodes that stay.
+    bool freeable = false;
+  };
+
+  // The nodes that still report, by name.
+  std::vector<Row> rows;
+  // How many could go with the advice, and how many with requests as they are.
+  int freeable = 0;
+  int freeable_now = 0;
+};
+
 class Survey {
  public:
   // `rows` are in the order of their keys. `labels` is as vpa::Overview::goldilocks_namespaces gives it.
-  Survey(WallTime time, std::vector<Assessment> rows, const std::map<std::string, bool>& labels);
+  Survey(WallTime time, std::vector<Assessment> rows, const std::map<std::string, bool>& labels,
+         NodeSurvey nodes);
 
   WallTime time() const { return time_; }
+  const NodeSurvey& nodes() const { return nodes_; }
   Selection select(const Query& query) const;
 
  private:
   WallTime time_;
   std::vector<Assessment> rows_;
+  NodeSurvey nodes_;
   std::vector<bool> hidden_;
   std::vector<std::uint32_t> by_waste_;
   std::vector<std::uint32_t> by_risk_;

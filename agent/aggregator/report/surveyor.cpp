@@ -1,5 +1,7 @@
 #include "agent/aggregator/report/surveyor.h"
 
+#include "agent/aggregator/report/nodes.h"
+
 namespace plimsoll::aggregator::report {
 
 Surveyor::Surveyor(const History& history, const vpa::Overview* vpas, Terms terms)
@@ -25,9 +27,10 @@ std::shared_ptr<const Survey> Surveyor::take() const {
   rows.reserve(history_.key_count() * 9 / 8);
   history_.visit(
       [&](const Key& key, const Profile& profile) { rows.push_back(assess(key, profile, terms_, now)); });
+  NodeSurvey nodes = survey_nodes(history_, rows);
   return std::make_shared<Survey>(
-      now, std::move(rows),
-      vpas_ != nullptr ? vpas_->goldilocks_namespaces() : std::map<std::string, bool>());
+      now, std::move(rows), vpas_ != nullptr ? vpas_->goldilocks_namespaces() : std::map<std::string, bool>(),
+      std::move(nodes));
 }
 
 }  // namespace plimsoll::aggregator::report
