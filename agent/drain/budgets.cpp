@@ -26,7 +26,9 @@ void serve(const Budget& budget, std::span<Departure* const> queue, bool may_gro
       one->evicted = evicted;
       one->holds = {{"budget", fmt::format("budget {} {}", name_of(budget), why)}};
     };
-    if (budget.stale) {
+    if (!budget.fault.empty()) {
+      hold(Answer::kNo, "allows no disruption, because it is faulty: " + budget.fault);
+    } else if (budget.stale) {
       hold(Answer::kMaybe, "has changed, and its status is not up to date");
     } else if (budget.allowed == 0) {
       hold(may_grow ? Answer::kMaybe : Answer::kNo,

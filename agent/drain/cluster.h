@@ -159,6 +159,8 @@ struct Budget {
   bool always_allows_unready = false;
   // Its controller has yet to see its latest spec.
   bool stale = false;
+  // If not empty, why its controller cannot work out its status. It then allows no disruption.
+  std::string fault;
   int allowed = 0;
   int healthy = 0;
   int desired = 0;

@@ -125,15 +125,17 @@ class PaperNodes(ExitStack):
     def pods(self, namespace: str = "") -> list[Json]:
         return [pod for pod in list(self._pods.values()) if namespace in ("", pod["metadata"]["namespace"])]
 
-    def settle(self, quiet: float = 0.5, timeout: float = 180) -> None:
+    def settle(self, quiet: float = 0.5, timeout: float = 90) -> None:
         """Waits until the controllers and the scheduler have had their say, and then changed no pod."""
         def settled() -> bool:
             changed = self._changed
-            return (time.monotonic() > changed + quiet and self._all_had_their_say()
-                    and changed == self._changed)
+            return time.monotonic() > changed + quiet and not self._unsettled() and changed == self._changed
 
         self._changed = time.monotonic()
-        wait_for("the cluster to settle", settled, timeout)
+        try:
+            wait_for("the cluster to settle", settled, timeout)
+        except TimeoutError as error:
+            raise TimeoutError(f"{error}: {self._unsettled() or self.history[-3:]}") from None
 
     def clear(self) -> None:
         for namespace in self._namespaces:
@@ -154,21 +156,20 @@ class PaperNodes(ExitStack):
         done = self.cli("drain", "--dry-run", "-o", "json", *words)
         return {each["pod"]: each for each in json.loads(done.stdout)["pods"]}
 
-    def _all_had_their_say(self) -> bool:
+    def _unsettled(self) -> Json | None:
+        """An object on which somebody has yet to act."""
         pods = [each for each in self.pods() if each["metadata"]["namespace"] in self._namespaces]
         for pod in pods:
-            waits = condition(pod, "PodScheduled") == "False" and "nominatedNodeName" not in pod["status"]
             ending = "deletionTimestamp" in pod["metadata"] and STUCK not in pod["metadata"]["labels"]
-            if ending or not (waits or pod["status"]["phase"] == "Running"):
-                return False
+            if ending or (pod["status"]["phase"] != "Running" and condition(pod, "PodScheduled") != "False"):
+                return pod
         owned = Counter(owner["uid"] for pod in pods for owner in pod["metadata"].get("ownerReferences", []))
-        for kind in ("replicasets", "statefulsets", "poddisruptionbudgets"):
-            for each in self.api.items(kind):
-                in_order = each["spec"].get("podManagementPolicy") == "OrderedReady"
-                least = 1 if in_order else each["spec"].get("replicas", 0)
-                if owned[each["metadata"]["uid"]] < least or not each["status"].get("observedGeneration"):
-                    return False
-        return True
+        for each in [*self.api.items("replicasets"), *self.api.items("statefulsets")]:
+            in_order = each["spec"].get("podManagementPolicy") == "OrderedReady"
+            if owned[each["metadata"]["uid"]] < (1 if in_order else each["spec"]["replicas"]):
+                return each
+        budgets = self.api.items("poddisruptionbudgets")
+        return next((each for each in budgets if "conditions" not in each["status"]), None)
 
     def _follow(self, events: http.client.HTTPResponse) -> None:
         with suppress(OSError, http.client.HTTPException):

@@ -74,8 +74,8 @@ Requests total_requests(const json& spec, Sizer sized) {
   return total;
 }
 
-const json& condition_of(const json& pod, const char* type) {
-  for (const json& condition : at(pod, {"status", "conditions"})) {
+const json& condition_of(const json& object, const char* type) {
+  for (const json& condition : at(object, {"status", "conditions"})) {
     if (text_at(condition, {"type"}) == type) return condition;
   }
   return kNothing;
@@ -244,11 +244,13 @@ Node parse_node(const json& node) {
 
 Budget parse_budget(const json& budget) {
   const auto count = [&budget](const char* name) { return count_at(budget, {"status", name}).value_or(0); };
+  const json& verdict = condition_of(budget, "DisruptionAllowed");
   return {.namespace_name = text_at(budget, {"metadata", "namespace"}),
           .name = text_at(budget, {"metadata", "name"}),
           .selector = parse_selector(at(budget, {"spec", "selector"})),
           .always_allows_unready = at(budget, {"spec", "unhealthyPodEvictionPolicy"}) == "AlwaysAllow",
           .stale = count("observedGeneration") < count_at(budget, {"metadata", "generation"}),
+          .fault = at(verdict, {"reason"}) == "SyncFailed" ? text_at(verdict, {"message"}) : "",
           .allowed = count("disruptionsAllowed"),
           .healthy = count("currentHealthy"),
           .desired = count("desiredHealthy")};

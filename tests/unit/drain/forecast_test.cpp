@@ -148,6 +148,11 @@ TEST_F(Forecast, ABudgetComesBackOnlyWithSuccessorsThatRun) {
   EXPECT_EQ(said(), "a0 unknown order; a1 unknown budget order");
   add("x2", 2, 600);
   EXPECT_EQ(said(), "a0 pending no-room; a1 blocked budget");
+  cluster_.budgets[0].allowed = 0;
+  cluster_.budgets[0].stale = true;
+  EXPECT_EQ(said(), "a0 unknown budget no-room; a1 unknown budget no-room");
+  cluster_.budgets[0].fault = "jobs.batch does not implement the scale subresource";
+  EXPECT_EQ(said(), "a0 blocked budget; a1 blocked budget");
   rules_.disable_eviction = true;
   EXPECT_EQ(said(), "a0 pending no-room; a1 pending no-room");
 }
