@@ -73,6 +73,8 @@ struct PodTerm {
   std::vector<std::string> namespaces;
   std::optional<kube::Selector> namespace_selector;
   std::string topology_key;
+  // A label that the selector demands, if there is one. It spares a search through all pods.
+  std::optional<std::pair<std::string, std::string>> anchor;
 };
 
 // A topology spread constraint with DoNotSchedule.

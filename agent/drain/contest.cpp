@@ -13,7 +13,11 @@ namespace plimsoll::drain {
 namespace {
 
 constexpr std::size_t kMostRounds = 100;
-constexpr std::size_t kMostSteps = 2'000'000;
+constexpr std::size_t kMostSteps = 1'000'000;
+// Rivals times places.
+constexpr std::size_t kLargestGame = 1 << 17;
+// For rounding.
+constexpr double kMargin = 1 - 1e-9;
 
 struct Move {
   // Its place in Game::groups.
@@ -90,6 +94,38 @@ Game game_for(std::span<const std::size_t> places, std::span<const Threat> threa
   return game;
 }
 
+// Equal prices, and rivals that may go anywhere. It is rough, but takes no game, and settles most large
+// cases.
+bool outnumbers(std::span<const std::size_t> places, std::span<const Threat> threats, std::size_t rivals) {
+  std::vector<double> locally(rivals);
+  double earned = 0;
+  for (const Threat& threat : threats) {
+    std::vector<int> counts(threat.slack.size());
+    bool is_local = true;
+    // What a rival can earn at most, and for each unit of its weight.
+    double most = 0;
+    double rate = 0;
+    for (const std::size_t node : places) {
+      const auto domain = threat.topology->domain_of[node];
+      if (!domain) continue;
+      const double count = ++counts[*domain];
+      is_local = is_local && threat.topology->members[*domain].size() == 1;
+      most = std::max(most, count);
+      rate = std::max(rate, count / static_cast<double>(threat.slack[*domain] + 1));
+    }
+    for (std::size_t rival = 0; rival < rivals; ++rival) {
+      const double its = std::min(most, rate * static_cast<double>(threat.weights[rival]));
+      if (is_local) {
+        locally[rival] = std::max(locally[rival], its);
+      } else {
+        earned += its;
+      }
+    }
+  }
+  return std::accumulate(locally.begin(), locally.end(), earned) <
+         static_cast<double>(places.size()) * kMargin;
+}
+
 bool find_prices(const Game& game, std::size_t places) {
   std::vector<double> prices(places, 1);
   const auto dearest = [&](const std::vector<Move>& moves) {
@@ -106,8 +142,7 @@ bool find_prices(const Game& game, std::size_t places) {
   for (std::size_t round = 1; round <= rounds; ++round) {
     double earned = 0;
     for (const auto& moves : game.players) earned += dearest(moves).first;
-    // The margin covers rounding.
-    if (earned < std::accumulate(prices.begin(), prices.end(), 0.0) * (1 - 1e-9)) return true;
+    if (earned < std::accumulate(prices.begin(), prices.end(), 0.0) * kMargin) return true;
     // What is easy to close gets cheaper.
     for (const auto& moves : game.players) {
       const Move move = dearest(moves).second;
@@ -140,8 +175,12 @@ bool keeps_a_place(std::vector<std::size_t> places, std::span<const Threat> thre
 
   // A proof for some of the places is a proof for all, and the roomiest few are usually enough.
   std::ranges::stable_sort(places, {}, exposure_of);
+  for (std::size_t count = places.size(); count > 0; count /= 2) {
+    if (outnumbers(std::span(places).first(count), threats, rivals.size())) return true;
+  }
   for (const std::size_t most : {16, 128, 1024}) {
     const auto some = std::span(places).first(std::min(most, places.size()));
+    if (some.size() * rivals.size() > kLargestGame) break;
     if (find_prices(game_for(some, threats, rivals), some.size())) return true;
     if (some.size() == places.size()) break;
   }

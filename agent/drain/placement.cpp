@@ -144,8 +144,7 @@ class Placement {
       std::vector<std::pair<const char*, const Pod*>> culprits;
     };
     std::map<std::pair<std::string_view, const Topology*>, Bar> bars;
-    const bool is_choosy = !pod_.anti_affinity.empty() || !pod_.ports.empty();
-    for (const std::size_t at : is_choosy ? scene_.bound() : scene_.averse()) {
+    for (const std::size_t at : scene_.possible_foes_of(pod_)) {
       const Pod& other = cluster_.pods[at];
       for_each_clash(cluster_, pod_, other,
                      [&](const char* code, const std::string& key, const char* phrase) {
@@ -175,7 +174,7 @@ class Placement {
     }
   }
 
-  // The pods that `counts` picks, on the nodes that are `eligible`.
+  // Of some pods, by the domains of a term.
   struct Census {
     Tally there;
     // By domain: the newcomers that could land there.
@@ -188,12 +187,14 @@ class Placement {
     }
   };
 
+  // It counts those that `picks` picks, all of which match the term, on the nodes that are `eligible`.
   template <class Picks>
-  Census take_census(const Topology& topology, const std::vector<bool>& eligible, bool with_terminating,
+  Census take_census(const PodTerm& term, const std::vector<bool>& eligible, bool with_terminating,
                      Picks picks) const {
+    const Topology& topology = scene_.topology(term.topology_key);
     const std::size_t domains = topology.members.size();
     Census census{Tally(domains), std::vector<int>(domains), std::vector<std::int64_t>(newcomers_.size())};
-    for (const std::size_t at : scene_.bound()) {
+    for (const std::size_t at : scene_.candidates_for(term)) {
       const Pod& other = cluster_.pods[at];
       const auto domain = topology.domain_of[*other.node];
       if (domain && eligible[*other.node] && (with_terminating || (at != self_ && !other.deletion_due)) &&
@@ -222,7 +223,7 @@ class Placement {
     std::vector<Census> censuses;
     Fit as_first = is_companion(pod_) ? Fit::kOnceOthersLeave : Fit::kNever;
     for (const PodTerm& term : needs_.affinity) {
-      censuses.push_back(take_census(scene_.topology(term.topology_key), everywhere, true, is_companion));
+      censuses.push_back(take_census(term, everywhere, true, is_companion));
       for (std::size_t domain = 0; domain < censuses.back().there.size(); ++domain) {
         ByPresence<int> count = censuses.back().there[domain];
         count[kMayGo] += censuses.back().arrivals[domain];
@@ -259,7 +260,7 @@ class Placement {
     const Topology& topology = scene_.topology(spread.term.topology_key);
     const std::vector<bool> eligible = nodes_counted_by(spread);
     const auto picks = [&](const Pod& other) { return cluster_.matches(spread.term, other); };
-    Census census = take_census(topology, eligible, false, picks);
+    Census census = take_census(spread.term, eligible, false, picks);
 
     // The emptiest domain sets the bar. It holds between `lowest` and `ceiling` pods.
     constexpr std::int64_t kNone = std::numeric_limits<int>::max();

@@ -10,8 +10,40 @@ Scene::Scene(const Cluster& cluster, std::vector<Presence> presence)
     const Pod& pod = cluster.pods[at];
     if (!pod.node || pod.finished) continue;
     bound_.push_back(at);
-    if (!pod.anti_affinity.empty()) averse_.push_back(at);
+    for (const PodTerm& term : pod.anti_affinity) averse_[term.anchor].push_back(at);
+    for (const HostPort& port : pod.ports) by_port_[port.number].push_back(at);
   }
+}
+
+const Scene::Pods& Scene::candidates_for(const PodTerm& term) const {
+  if (!term.anchor) return bound_;
+  const auto& [key, value] = *term.anchor;
+  const auto [entry, is_new] = labelled_.try_emplace(key);
+  if (is_new) {
+    for (const std::size_t at : bound_) {
+      const Labels& labels = *cluster_.pods[at].labels;
+      if (const auto label = labels.find(key); label != labels.end())
+        entry->second[label->second].push_back(at);
+    }
+  }
+  return entry->second[value];
+}
+
+Scene::Pods Scene::possible_foes_of(const Pod& pod) const {
+  std::vector<bool> is_foe(cluster_.pods.size());
+  const auto mark = [&is_foe](const Pods& pods) {
+    for (const std::size_t at : pods) is_foe[at] = true;
+  };
+  const auto mark_those_under = [&mark](const auto& index, const auto& key) {
+    if (const auto found = index.find(key); found != index.end()) mark(found->second);
+  };
+  for (const PodTerm& term : pod.anti_affinity) mark(candidates_for(term));
+  for (const HostPort& port : pod.ports) mark_those_under(by_port_, port.number);
+  for (const auto& [key, value] : *pod.labels) mark_those_under(averse_, std::pair(key, value));
+  mark_those_under(averse_, std::nullopt);
+  Pods foes;
+  std::ranges::copy_if(bound_, std::back_inserter(foes), [&is_foe](std::size_t at) { return is_foe[at]; });
+  return foes;
 }
 
 const Topology& Scene::topology(const std::string& key) const {

@@ -28,14 +28,20 @@ struct Topology {
 // It refers to the cluster.
 class Scene {
  public:
+  // Places in Cluster::pods.
+  using Pods = std::vector<std::size_t>;
+
   // `presence` is by pod.
   Scene(const Cluster& cluster, std::vector<Presence> presence);
 
   const Cluster& cluster() const { return cluster_; }
   Presence presence(std::size_t pod) const { return presence_[pod]; }
-  // The pods that take up room on a node, and those of them that have an anti-affinity.
-  const std::vector<std::size_t>& bound() const { return bound_; }
-  const std::vector<std::size_t>& averse() const { return averse_; }
+  // The pods that take up room on a node.
+  const Pods& bound() const { return bound_; }
+  // Those of them that may match the term.
+  const Pods& candidates_for(const PodTerm& term) const;
+  // Those of them that may clash with the pod, by either's anti-affinity or by a host port.
+  Pods possible_foes_of(const Pod& pod) const;
 
   // Under the empty key, each node is a domain.
   const Topology& topology(const std::string& key) const;
@@ -45,8 +51,12 @@ class Scene {
  private:
   const Cluster& cluster_;
   const std::vector<Presence> presence_;
-  std::vector<std::size_t> bound_;
-  std::vector<std::size_t> averse_;
+  Pods bound_;
+  std::map<int, Pods> by_port_;
+  // By the anchors of their anti-affinities.
+  std::map<decltype(PodTerm::anchor), Pods> averse_;
+  // These are filled when first asked for. The first is by a label's key, then its value.
+  mutable std::map<std::string, std::map<std::string, Pods>> labelled_;
   mutable std::map<std::string, Topology> topologies_;
   mutable std::map<std::string, std::vector<ByPresence<std::int64_t>>> rooms_;
 };

@@ -50,6 +50,13 @@ def answer(daemon, target, outcome, reason=""):
     daemon.send(outcomes={"pods": [one | {"reason": reason, "message": reason and "the test says so"}]})
 
 
+def advise_during_a_drain(cluster, vpa, taint):
+    cluster.api.patch("nodes", "", NODE, {"spec": {"taints": [{"key": taint, "effect": "NoSchedule"}]}})
+    vpa.recommend(**ADVISED)
+    assert "draining" in vpa.wait_event("NotResized")
+    cluster.api.patch("nodes", "", NODE, {"spec": {"taints": None}})
+
+
 def post_to_webhook(cluster, body):
     [webhook] = cluster.api.get("mutatingwebhookconfigurations", name="plimsoll")["webhooks"]
     url = urlsplit(webhook["clientConfig"]["url"])
@@ -125,11 +132,7 @@ def test_a_change_rolls_and_stops_when_a_resized_pod_gets_worse(cluster, aggrega
     pods = {each["metadata"]["uid"]: each for each in cluster.deploy("web", replicas=8)}
     vpa = cluster.vpa("web", "InPlace")
     with SimulatedDaemon(aggregator, NODE) as daemon:
-        draining = [{"key": "ToBeDeletedByClusterAutoscaler", "effect": "NoSchedule"}]
-        cluster.api.patch("nodes", "", NODE, {"spec": {"taints": draining}})
-        vpa.recommend(**ADVISED)
-        assert "draining" in vpa.wait_event("NotResized")
-        cluster.api.patch("nodes", "", NODE, {"spec": {"taints": None}})
+        advise_during_a_drain(cluster, vpa, "ToBeDeletedByClusterAutoscaler")
 
         [first] = next_targets(daemon)
         assert first["recommendation"]["containers"]["app"]["target"]["memory_bytes"] == str(256 * MIB)
@@ -148,11 +151,7 @@ def test_a_pod_that_cannot_grow_is_recreated_but_not_while_karpenter_drains_its_
     old = uids(cluster.deploy("web", replicas=2))
     vpa = cluster.vpa("web", "InPlaceOrRecreate")
     with SimulatedDaemon(aggregator, NODE) as daemon:
-        draining = [{"key": "karpenter.sh/disrupted", "effect": "NoSchedule"}]
-        cluster.api.patch("nodes", "", NODE, {"spec": {"taints": draining}})
-        vpa.recommend(**ADVISED)
-        assert "draining" in vpa.wait_event("NotResized")
-        cluster.api.patch("nodes", "", NODE, {"spec": {"taints": None}})
+        advise_during_a_drain(cluster, vpa, "karpenter.sh/disrupted")
 
         [target] = next_targets(daemon)
         answer(daemon, target, "refused", "NoRoom")

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "agent/cli/drain/constraints.h"
+#include "agent/cli/drain/requests.h"
 #include "agent/kube/http.h"
 #include "agent/kube/json.h"
 
@@ -16,164 +18,12 @@ using kube::text_at;
 using nlohmann::json;
 
 const json kNothing;
-constexpr const char* kRequired = "requiredDuringSchedulingIgnoredDuringExecution";
-
-Requests parse_requests(const json& list) {
-  Requests requests;
-  for (const auto& entry : list.items()) {
-    requests[entry.key()] = entry.key() == "cpu"
-                                ? kube::amount(entry.value(), parse_millicores).value_or(Millicores{}).count
-                                : kube::amount(entry.value(), parse_bytes).value_or(Bytes{}).count;
-  }
-  return requests;
-}
-
-Requests requests_of(const json& holder) { return parse_requests(at(holder, {"resources", "requests"})); }
-
-void add(Requests& to, const Requests& more) {
-  for (const auto& [resource, amount] : more) to[resource] += amount;
-}
-
-void raise(Requests& to, const Requests& floor) {
-  for (const auto& [resource, amount] : floor) to[resource] = std::max(to[resource], amount);
-}
-
-Requests overlaid(Requests under, Requests over) {
-  over.merge(under);
-  return over;
-}
-
-const json& entry_named(const json& list, const json& name) {
-  for (const json& entry : list) {
-    if (at(entry, {"name"}) == name) return entry;
-  }
-  return kNothing;
-}
-
-// As the scheduler adds them up. `sized(container, is_init)` gives one container's.
-template <class Sizer>
-Requests total_requests(const json& spec, Sizer sized) {
-  Requests total;
-  Requests peak;
-  for (const json& container : at(spec, {"initContainers"})) {
-    Requests meanwhile = total;
-    add(meanwhile, sized(container, true));
-    raise(peak, meanwhile);
-    if (at(container, {"restartPolicy"}) == "Always") total = meanwhile;
-  }
-  for (const json& container : at(spec, {"containers"})) add(total, sized(container, false));
-  raise(total, peak);
-  total = overlaid(std::move(total), requests_of(spec));
-  add(total, parse_requests(at(spec, {"overhead"})));
-  total["pods"] = 1;
-  for (const json& volume : at(spec, {"volumes"})) {
-    for (const char* kind : {"persistentVolumeClaim", "ephemeral", "csi"})
-      if (volume.contains(kind)) ++total[kVolumeSlots];
-  }
-  std::erase_if(total, [](const auto& request) { return request.second == 0; });
-  return total;
-}
 
 const json& condition_of(const json& object, const char* type) {
   for (const json& condition : at(object, {"status", "conditions"})) {
     if (text_at(condition, {"type"}) == type) return condition;
   }
   return kNothing;
-}
-
-// During a resize, a container counts at the larger of its two sizes.
-Requests held_by(const json& pod) {
-  const bool infeasible = at(condition_of(pod, "PodResizePending"), {"reason"}) == "Infeasible";
-  return total_requests(pod.at("spec"), [&](const json& container, bool is_init) {
-    const json& status =
-        entry_named(at(pod, {"status", is_init ? "initContainerStatuses" : "containerStatuses"}),
-                    at(container, {"name"}));
-    if (!status.contains("resources")) return requests_of(container);
-    Requests held = infeasible ? Requests() : requests_of(container);
-    raise(held, requests_of(status));
-    raise(held, parse_requests(at(status, {"allocatedResources"})));
-    return held;
-  });
-}
-
-// The API server has checked it, and its own parts take one that is invalid to match nothing.
-std::optional<kube::Selector> parse_selector(const json& object) {
-  if (object.is_null()) return std::nullopt;
-  auto selector = kube::Selector::from_object(object);
-  return selector.ok() ? std::optional(*std::move(selector)) : std::nullopt;
-}
-
-std::vector<PodTerm> parse_pod_terms(const json& pod, const char* kind) {
-  std::vector<PodTerm> terms;
-  for (const json& object : at(pod, {"spec", "affinity", kind, kRequired})) {
-    PodTerm term{.selector = parse_selector(at(object, {"labelSelector"})),
-                 .namespace_selector = parse_selector(at(object, {"namespaceSelector"})),
-                 .topology_key = text_at(object, {"topologyKey"})};
-    for (const json& name : at(object, {"namespaces"})) term.namespaces.push_back(name);
-    if (term.namespaces.empty() && !term.namespace_selector)
-      term.namespaces = {text_at(pod, {"metadata", "namespace"})};
-    terms.push_back(std::move(term));
-  }
-  return terms;
-}
-
-std::optional<kube::Selector> parse_node_test(const json& expression) {
-  const std::string test = text_at(expression, {"operator"});
-  if (test != "Gt" && test != "Lt") return parse_selector({{"matchExpressions", json::array({expression})}});
-  auto selector = kube::Selector::parse(text_at(expression, {"key"}) + (test == "Gt" ? ">" : "<") +
-                                        expression.at("values").at(0).get<std::string>());
-  return selector.ok() ? std::optional(*std::move(selector)) : std::nullopt;
-}
-
-// A term that is empty or invalid matches no node.
-NodeRule parse_node_rule(std::string subject, const json& node_selector) {
-  NodeRule rule{std::move(subject)};
-  for (const json& object : at(node_selector, {"nodeSelectorTerms"})) {
-    NodeRule::Term term;
-    const json& expressions = at(object, {"matchExpressions"});
-    for (const json& expression : expressions) {
-      if (auto test = parse_node_test(expression)) term.labels.push_back(*std::move(test));
-    }
-    for (const json& field : at(object, {"matchFields"}))
-      term.names.emplace_back(field.at("values").at(0).get<std::string>(), at(field, {"operator"}) == "In");
-    if (term.labels.size() == expressions.size() && term.labels.size() + term.names.size() > 0)
-      rule.terms.push_back(std::move(term));
-  }
-  return rule;
-}
-
-Spread parse_spread(const json& constraint, const json& pod) {
-  json selector = at(constraint, {"labelSelector"});
-  for (const json& key : at(constraint, {"matchLabelKeys"})) {
-    const json& value = at(pod, {"metadata", "labels", key.get<std::string>().c_str()});
-    if (!value.is_null() && !selector.is_null()) selector["matchLabels"][key.get<std::string>()] = value;
-  }
-  Spread spread{.term = {.selector = parse_selector(selector),
-                         .namespaces = {text_at(pod, {"metadata", "namespace"})},
-                         .topology_key = text_at(constraint, {"topologyKey"})},
-                .max_skew = count_at(constraint, {"maxSkew"}).value_or(1),
-                .min_domains = count_at(constraint, {"minDomains"}).value_or(1),
-                .honours_affinity = at(constraint, {"nodeAffinityPolicy"}) != "Ignore",
-                .honours_taints = at(constraint, {"nodeTaintsPolicy"}) == "Honor"};
-  // Here alone, an empty selector counts no pod.
-  if (spread.term.selector && spread.term.selector->empty()) spread.term.selector.reset();
-  return spread;
-}
-
-std::vector<HostPort> parse_ports(const json& spec) {
-  std::vector<HostPort> ports;
-  const auto add_those_of = [&ports](const json& container) {
-    for (const json& port : at(container, {"ports"})) {
-      const std::string address = text_at(port, {"hostIP"});
-      if (const int number = count_at(port, {"hostPort"}).value_or(0); number > 0)
-        ports.push_back({address == "0.0.0.0" ? "" : address, text_at(port, {"protocol"}), number});
-    }
-  };
-  for (const json& container : at(spec, {"containers"})) add_those_of(container);
-  for (const json& container : at(spec, {"initContainers"})) {
-    if (at(container, {"restartPolicy"}) == "Always") add_those_of(container);
-  }
-  return ports;
 }
 
 void note_inline_volumes(const json& spec, Needs& needs) {
@@ -294,7 +144,8 @@ Pod parse_pod(const json& pod) {
              .name = text_at(metadata, {"name"}),
              .uid = text_at(metadata, {"uid"}),
              .labels = std::make_shared<const Labels>(parse_labels(pod)),
-             .requests = held_by(pod),
+             .requests = held_by(
+                 pod, /*infeasible=*/at(condition_of(pod, "PodResizePending"), {"reason"}) == "Infeasible"),
              .anti_affinity = parse_pod_terms(pod, "podAntiAffinity"),
              .ports = parse_ports(pod.at("spec")),
              .priority = pod.at("spec").value("priority", 0),
@@ -318,10 +169,9 @@ Pod parse_pod(const json& pod) {
 
 Needs parse_needs(const json& pod) {
   const json& spec = pod.at("spec");
-  Needs needs{
-      .least = total_requests(spec, [](const json& container, bool) { return requests_of(container); }),
-      .affinity = parse_pod_terms(pod, "podAffinity"),
-      .preempts = at(spec, {"preemptionPolicy"}) != "Never"};
+  Needs needs{.least = requested_by(spec),
+              .affinity = parse_pod_terms(pod, "podAffinity"),
+              .preempts = at(spec, {"preemptionPolicy"}) != "Never"};
   needs.most = needs.least;
   for (const json& toleration : at(spec, {"tolerations"})) {
     const std::string test = text_at(toleration, {"operator"});
@@ -353,16 +203,7 @@ void note_controller(const json& controller, const json& pod, Needs& needs) {
   const json& spec = pod.at("spec");
   const json& written = at(controller, {"spec", "template", "spec"});
   const json& kind = at(controller_of(pod), {"kind"});
-  // The successor gets the template's size, unless admission gives it one like this pod's.
-  const Requests as_written = total_requests(spec, [&written](const json& container, bool is_init) {
-    const json& list = at(written, {is_init ? "initContainers" : "containers"});
-    return overlaid(requests_of(container), requests_of(entry_named(list, at(container, {"name"}))));
-  });
-  raise(needs.most, as_written);
-  for (auto& [resource, amount] : needs.least)
-    amount = as_written.contains(resource) ? std::min(amount, as_written.at(resource)) : 0;
-  std::erase_if(needs.least, [](const auto& request) { return request.second == 0; });
-
+  allow_for_template(spec, written, needs);
   const json& revision = at(controller, {"status", "updateRevision"});
   if (!is_placed_alike(written, spec) ||
       (!revision.is_null() && revision != at(pod, {"metadata", "labels", "controller-revision-hash"}))) {

@@ -76,7 +76,7 @@ def time_large(desk: Desk) -> None:
         command = [str(built("bin/plimsoll")), "drain", *names, "--dry-run", "-ojson",
                    "--kubeconfig", kubeconfig.name]
         with tempfile.TemporaryFile() as output:
-            child = subprocess.Popen(command, stdout=output)
+            child = subprocess.Popen(command, stdout=output, stderr=subprocess.DEVNULL)
             _, child.returncode, usage = os.wait4(child.pid, 0)
             output.seek(0)
             said = Counter(each["outcome"] for each in json.load(output)["pods"])

@@ -1,6 +1,8 @@
 #include <nlohmann/json.hpp>
 
+#include "agent/cli/drain/evictions.h"
 #include "agent/cli/drain/objects.h"
+#include "tests/unit/support/api_server.h"
 #include "tests/unit/support/matchers.h"
 
 namespace plimsoll::drain {
@@ -51,6 +53,34 @@ TEST(DrainObjects, AnOldZoneLabelBindsOnlyNodesThatHaveAZone) {
   EXPECT_TRUE(rule.admits({.labels = {{"topology.kubernetes.io/zone", "b"}}}));
   EXPECT_FALSE(rule.admits({.labels = {{"topology.kubernetes.io/zone", "c"}}}));
   EXPECT_TRUE(rule.admits({}));
+}
+
+TEST(DrainEvictions, NameTheUidOutlastAnErrorAndGoOnPastARefusal) {
+  std::atomic<int> tries = 0;
+  FakeApiServer server;
+  server.http.Post("/api/v1/namespaces/shop/pods/denied/eviction",
+                   [](const httplib::Request&, httplib::Response& response) { response.status = 403; });
+  server.http.Post("/api/v1/namespaces/shop/pods/web/eviction", [&tries](const httplib::Request& request,
+                                                                         httplib::Response& response) {
+    EXPECT_EQ(json::parse(request.body)["deleteOptions"].dump(), R"({"preconditions":{"uid":"old"}})");
+    response.status = ++tries == 1 ? 503 : 201;
+  });
+  server.http.Get("/api/v1/pods", [&tries](const httplib::Request&, httplib::Response& response) {
+    json pod = kPod;
+    pod["metadata"]["uid"] = tries < 2 ? "old" : "successor";
+    const json list = {{"metadata", {{"resourceVersion", "1"}}}, {"items", json::array({pod})}};
+    response.set_content(list.dump(), "application/json");
+  });
+  kube::Http api(server.start());
+  const Pod denied{.namespace_name = "shop", .name = "denied", .uid = "other", .node = 0};
+  const Pod web{.namespace_name = "shop", .name = "web", .uid = "old", .node = 0, .qos = Qos::kGuaranteed};
+
+  const auto done =
+      evict(api, {.nodes = {{"node"}}}, {&denied, &web}, {.timeout = 60s}, [](const Eviction&) {});
+  EXPECT_EQ(done.at(0).stage, Eviction::kFailed);
+  EXPECT_THAT(done.at(0).why, HasSubstr("403"));
+  EXPECT_EQ(done.at(1).stage, Eviction::kGone);
+  EXPECT_EQ(tries, 2);
 }
 
 }  // namespace

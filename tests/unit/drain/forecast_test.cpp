@@ -12,7 +12,7 @@ namespace {
 
 kube::Selector selector(const std::string& text) { return kube::Selector::parse(text).value(); }
 PodTerm term(const std::string& app, const char* key = "host") {
-  return {selector("app=" + app), {"shop"}, {}, key};
+  return {selector("app=" + app), {"shop"}, {}, key, std::pair("app", app)};
 }
 
 // Node 0 is drained. Nodes 0 and 1 are in zone a, and node 2 is in zone b. Each has 1000m.
@@ -100,6 +100,10 @@ TEST_F(Forecast, EveryReasonThatAppliesIsGiven) {
   cluster_.nodes[1].taints = {{"team", "x", "NoSchedule"}};
   add("b", 1, 500).anti_affinity = {term("a")};
   EXPECT_EQ(said(), "a pending node-affinity volume taint no-room anti-affinity");
+  cluster_.pods[1].anti_affinity[0].anchor.reset();
+  cluster_.pods[0].ports = {{"", "TCP", 80}};
+  cluster_.pods[1].ports = {{"10.0.0.1", "TCP", 80}};
+  EXPECT_THAT(said(), HasSubstr("no-room anti-affinity host-port"));
 }
 
 TEST_F(Forecast, ItIsSureOnlyIfNoOrderOrScoringCouldFillEveryPlace) {
