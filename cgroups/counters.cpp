@@ -11,8 +11,13 @@ namespace {
 
 const std::int64_t kPageSize = ::sysconf(_SC_PAGESIZE);
 
-// No real counter comes near this, and sums of those that stay under it cannot overflow.
-constexpr std::int64_t kLargestCounter = kUnlimited >> 16;
+// No real amount of bytes or microseconds comes near this, and sums of a few that stay under it cannot
+// overflow.
+constexpr std::int64_t kLargest = kUnlimited >> 4;
+
+std::int64_t scaled(std::int64_t count, std::int64_t unit) {
+  return std::clamp<std::int64_t>(count, 0, kLargest / unit) * unit;
+}
 
 std::string_view take_until(std::string_view& text, char separator) {
   const std::string_view piece = text.substr(0, text.find(separator));
@@ -37,7 +42,7 @@ std::optional<std::array<std::int64_t, N>> find_counters(std::string_view text,
     for (std::size_t i = 0; i < N; ++i) {
       if (values[i] >= 0) continue;
       if (const auto value = value_after(line, keys[i]); value && *value >= 0) {
-        values[i] = std::min(*value, kLargestCounter);
+        values[i] = std::min(*value, kLargest);
         --missing;
         break;
       }
@@ -53,12 +58,12 @@ std::optional<MemInfo> parse_meminfo(std::string_view text) {
                                         "SUnreclaim:", "KernelStack:", "PageTables:"});
   if (!kib) return std::nullopt;
   const auto [total, available, anonymous, shared, active_file, slab, stacks, page_tables] = *kib;
-  return MemInfo{.total = total << 10,
-                 .available = available << 10,
-                 .anonymous = anonymous << 10,
-                 .shared = shared << 10,
-                 .active_file = active_file << 10,
-                 .kernel = (slab + stacks + page_tables) << 10};
+  return MemInfo{.total = scaled(total, 1024),
+                 .available = scaled(available, 1024),
+                 .anonymous = scaled(anonymous, 1024),
+                 .shared = scaled(shared, 1024),
+                 .active_file = scaled(active_file, 1024),
+                 .kernel = scaled(slab + stacks + page_tables, 1024)};
 }
 
 std::optional<ReclaimCounters> parse_vmstat(std::string_view text) {
@@ -67,9 +72,9 @@ std::optional<ReclaimCounters> parse_vmstat(std::string_view text) {
   if (!pages) return std::nullopt;
   const auto [refaulted, background, direct, all_anonymous, all_file] = *pages;
   return ReclaimCounters{
-      .reclaimed_for_node = (background + direct) * kPageSize,
-      .reclaimed_for_cgroups = (all_anonymous + all_file - background - direct) * kPageSize,
-      .refaulted = refaulted * kPageSize};
+      .reclaimed_for_node = scaled(background + direct, kPageSize),
+      .reclaimed_for_cgroups = scaled(all_anonymous + all_file - background - direct, kPageSize),
+      .refaulted = scaled(refaulted, kPageSize)};
 }
 
 std::optional<CpuFreeLists> parse_zoneinfo(std::string_view text) {
@@ -79,9 +84,9 @@ std::optional<CpuFreeLists> parse_zoneinfo(std::string_view text) {
     line.remove_prefix(std::min(line.find_first_not_of(' '), line.size()));
     if (const auto low = value_after(line, "low")) {
       if (!lists) lists.emplace();
-      lists->resting_size += *low * kPageSize;
+      lists->resting_size = std::min(lists->resting_size + scaled(*low, kPageSize), kLargest);
     } else if (const auto count = value_after(line, "count:"); count && lists) {
-      lists->held += *count * kPageSize;
+      lists->held = std::min(lists->held + scaled(*count, kPageSize), kLargest);
     }
   }
   return lists;
@@ -97,7 +102,7 @@ std::optional<MemoryUsage> parse_memory_stat(std::string_view text, std::int64_t
                      .active_file = active_file,
                      .inactive_file = inactive_file,
                      .reclaimable_slab = slab,
-                     .refaulted = refaulted_pages * kPageSize};
+                     .refaulted = scaled(refaulted_pages, kPageSize)};
 }
 
 MemoryMeter::MemoryMeter(const Path& cgroup)
@@ -127,12 +132,14 @@ std::optional<std::int64_t> parse_idle_microseconds(std::string_view text) {
   const auto idle = parse_number(take_until(text, ' '));
   const auto waiting = parse_number(take_until(text, ' '));
   if (!idle || !waiting) return std::nullopt;
-  return (*idle + *waiting) * (1'000'000 / ::sysconf(_SC_CLK_TCK));
+  const std::int64_t tick = 1'000'000 / ::sysconf(_SC_CLK_TCK);
+  return scaled(*idle, tick) + scaled(*waiting, tick);
 }
 
 std::optional<std::int64_t> parse_task_count(std::string_view text) {
   const std::size_t slash = text.find('/');
-  return slash == std::string_view::npos ? std::nullopt : parse_number(text.substr(slash + 1));
+  const auto tasks = slash == std::string_view::npos ? std::nullopt : parse_number(text.substr(slash + 1));
+  return tasks >= 0 && tasks <= kLargest ? tasks : std::nullopt;
 }
 
 std::optional<double> parse_stall_percent(std::string_view text) {
@@ -140,7 +147,7 @@ std::optional<double> parse_stall_percent(std::string_view text) {
   if (!text.starts_with(kPrefix)) return std::nullopt;
   double percent = 0;
   const auto parsed = std::from_chars(text.data() + kPrefix.size(), text.data() + text.size(), percent);
-  return parsed.ec == std::errc{} ? std::optional(percent) : std::nullopt;
+  return parsed.ec == std::errc{} && percent >= 0 && percent <= 100 ? std::optional(percent) : std::nullopt;
 }
 
 std::optional<std::int64_t> find_counter(std::string_view text, std::string_view key) {

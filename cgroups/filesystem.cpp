@@ -164,7 +164,7 @@ std::optional<Path> parse_upper_directory(std::string_view mountinfo) {
     for (const absl::string_view option : absl::StrSplit(fields.back(), ',')) {
       std::string path;
       if (option.substr(0, kOption.size()) == kOption &&
-          absl::CUnescape(option.substr(kOption.size()), &path))
+          absl::CUnescape(option.substr(kOption.size()), &path) && path.starts_with('/'))
         return path;
     }
   }

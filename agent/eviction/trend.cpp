@@ -16,7 +16,7 @@ void Trend::add(Time time, Quantity amount) {
 
 Quantity Trend::rate(const Sample& from, Time time, Quantity amount) const {
   if (time <= from.time) return {};
-  const Quantity per_second = (amount - from.amount) * (1 / seconds_in(time - from.time));
+  const Quantity per_second = (amount - from.amount).at_least_zero() * (1 / seconds_in(time - from.time));
   return per_second > noise_ ? per_second : Quantity{};
 }
 

@@ -11,14 +11,26 @@ using eviction::Threshold;
 using Line = v1::Inputs::Line;
 
 // Any time will do that is far enough from the clock's start to have a past.
-constexpr Time kThen{std::chrono::hours(24 * 365)};
+constexpr Duration kYear = std::chrono::hours(24 * 365);
+constexpr Time kThen{kYear};
+
+// An entry may come from anywhere, so its numbers are brought into the range that the policy is written for.
+constexpr auto kLargest = static_cast<std::int64_t>(Quantity::kLargest);
+
+Quantity amount(std::int64_t stored, std::int64_t most = kLargest) {
+  return {std::clamp<std::int64_t>(stored, 0, most)};
+}
+
+Duration span(std::int64_t stored, Duration unit) {
+  return unit * std::clamp<std::int64_t>(stored, 0, kYear / unit);
+}
 
 void store(const Threshold& threshold, Line& line) {
   line.set_quantity(threshold.quantity.count);
   line.set_share(threshold.share);
 }
 
-Threshold restored(const Line& line) { return {Quantity{line.quantity()}, line.share()}; }
+Threshold restored(const Line& line) { return {amount(line.quantity()), std::clamp(line.share(), 0.0, 1.0)}; }
 
 void store_policy(const Settings& settings, const Reading& reading, const Threshold& kubelet_line,
                   v1::Inputs::Policy& policy) {
@@ -98,18 +110,18 @@ Settings settings_of(const v1::Inputs& inputs) {
   if (policy.has_hard()) settings.eviction_hard[signal] = restored(policy.hard());
   if (policy.has_soft()) {
     settings.eviction_soft[signal] = restored(policy.soft());
-    settings.eviction_soft_grace_period[signal] = std::chrono::milliseconds(policy.soft_grace_milliseconds());
+    settings.eviction_soft_grace_period[signal] = span(policy.soft_grace_milliseconds(), 1ms);
   }
   settings.eviction_minimum_reclaim[signal] = restored(policy.minimum_reclaim());
   // Only the floor of the stored signal is read.
-  settings.memory_floor = {policy.floor()};
-  settings.pid_floor.quantity = {policy.floor()};
+  settings.memory_floor = as_bytes(amount(policy.floor()));
+  settings.pid_floor.quantity = amount(policy.floor());
   settings.ranking = policy.kubelet_ranking() ? eviction::Ranking::kKubelet : eviction::Ranking::kQos;
   settings.protect.assign(policy.protect().begin(), policy.protect().end());
   return settings;
 }
 
-void Case::add_pod(const v1::Inputs::Pod& stored, const Settings& settings) {
+void Case::add_pod(const v1::Inputs::Pod& stored, const Settings& settings, std::int64_t most) {
   Pod& pod = pods_.emplace_back(Pod{.uid = stored.uid(),
                                     .namespace_name = stored.namespace_name(),
                                     .name = stored.name(),
@@ -121,32 +133,39 @@ void Case::add_pod(const v1::Inputs::Pod& stored, const Settings& settings) {
   if (reading.protection == Protection::kNone || reading.protection == Protection::kConfigured) {
     reading.protection = eviction::protection_of(pod, /*holds_agent=*/false, settings.protect);
   }
-  if (stored.has_request()) reading.allowance.request = Quantity{stored.request()};
-  if (stored.has_limit()) reading.allowance.limit = Quantity{stored.limit()};
+  if (stored.has_request()) reading.allowance.request = amount(stored.request());
+  if (stored.has_limit()) reading.allowance.limit = amount(stored.limit());
   if (stored.has_evicted_nanoseconds_ago())
-    reading.evicted_at = kThen - Duration(stored.evicted_nanoseconds_ago());
+    reading.evicted_at = kThen - span(stored.evicted_nanoseconds_ago(), 1ns);
   if (!stored.has_usage()) return;
   const v1::Inputs::Usage& usage = stored.usage();
-  reading.usage = PodUsage{{usage.held()}, {usage.lingering()}, {usage.kubelet_use()}, {usage.growth()}};
+  reading.usage = PodUsage{amount(usage.held(), most), amount(usage.lingering(), most),
+                           amount(usage.kubelet_use(), most), amount(usage.growth(), most)};
 }
 
 Case::Case(const v1::Inputs& inputs, const Settings& settings) {
   const v1::Inputs::Level& level = inputs.level();
-  const Reading reading{signal_of(inputs),           {level.capacity()}, {level.available()},
-                        {level.kubelet_available()}, level.thrashing(),  {level.recent_growth()},
-                        {level.sustained_growth()}};
+  const Reading reading{signal_of(inputs),
+                        amount(level.capacity()),
+                        amount(level.available()),
+                        amount(level.kubelet_available()),
+                        level.thrashing(),
+                        amount(level.recent_growth()),
+                        amount(level.sustained_growth())};
   snapshot = {.time = kThen,
               .kind = kind_of(reading.signal),
               .signals = {reading},
-              .outside_growth_per_second = {inputs.outside_growth()},
+              .outside_growth_per_second = amount(inputs.outside_growth()),
               .readiness = static_cast<Readiness>(inputs.readiness())};
-  for (const v1::Inputs::Pod& pod : inputs.pods()) add_pod(pod, settings);
+  // The policy adds up all pods.
+  const std::int64_t most = kLargest * 16 / (inputs.pods_size() + 16);
+  for (const v1::Inputs::Pod& pod : inputs.pods()) add_pod(pod, settings, most);
 
   const eviction::LineSettings line_settings =
       line_settings_of(settings, reading.signal, restored(inputs.policy().kubelet()));
   lines = inputs.soft() ? eviction::soft_lines_for(line_settings, reading.capacity)
                         : eviction::lines_for(line_settings, reading.capacity);
-  eviction::LineState state{kThen - Duration(level.below_nanoseconds()), level.fired()};
+  eviction::LineState state{kThen - span(level.below_nanoseconds(), 1ns), level.fired()};
   if (const auto shortage = eviction::assess(reading, lines, kThen, state))
     decision = eviction::decide(snapshot, *shortage, settings.ranking);
 }

@@ -34,7 +34,8 @@ class Case {
   std::optional<eviction::Decision> decision;
 
  private:
-  void add_pod(const v1::Inputs::Pod& stored, const Settings& settings);
+  // `most` bounds each amount of its usage.
+  void add_pod(const v1::Inputs::Pod& stored, const Settings& settings, std::int64_t most);
 
   std::deque<Pod> pods_;
 };

@@ -1,18 +1,24 @@
 #include "agent/journal/replay.h"
 
+#include <utility>
+
 #include "agent/journal/case.h"
 #include "agent/model/quantity.h"
 
 namespace plimsoll::journal {
 namespace {
 
+std::string name_of_victim(const v1::Inputs& inputs, std::uint32_t position) {
+  if (std::cmp_greater_equal(position, inputs.pods_size())) return "?";
+  const v1::Inputs::Pod& pod = inputs.pods(static_cast<int>(position));
+  return pod.namespace_name() + "/" + pod.name();
+}
+
 // A decision is stored once for each of its victims.
 bool opens_a_decision(const v1::JournalEntry& entry) {
   if (!entry.has_inputs()) return false;
   const v1::Inputs& inputs = entry.inputs();
-  if (inputs.victims().empty()) return true;
-  const v1::Inputs::Pod& first = inputs.pods(static_cast<int>(inputs.victims(0)));
-  return entry.pod() == first.namespace_name() + "/" + first.name();
+  return inputs.victims().empty() || entry.pod() == name_of_victim(inputs, inputs.victims(0));
 }
 
 std::string note_on(const v1::Inputs& inputs, const Case& again) {
@@ -45,8 +51,7 @@ Result<v1::Replay> replay(std::span<const v1::JournalEntry> entries, const std::
     const Case again(inputs, settings);
     v1::Replay::Decision& row = *replay.add_decisions();
     row.set_time(entry.time());
-    for (const std::uint32_t victim : inputs.victims())
-      row.add_recorded(again.snapshot.pods.at(victim).pod->full_name());
+    for (const std::uint32_t victim : inputs.victims()) row.add_recorded(name_of_victim(inputs, victim));
     if (again.decision) {
       for (const eviction::Candidate& victim : again.decision->victims)
         row.add_replayed(again.snapshot.pods[victim.index].pod->full_name());

@@ -29,7 +29,7 @@ std::optional<Scale> parse_suffix(std::string_view suffix) {
     return Scale{.power_of_ten = 3 * static_cast<int>(at) - 9};
   }
   if (suffix[0] != 'e' && suffix[0] != 'E') return std::nullopt;
-  suffix.remove_prefix(suffix.substr(1).starts_with('+') ? 2 : 1);
+  suffix.remove_prefix(suffix.substr(1).starts_with('+') && !suffix.substr(1).starts_with("+-") ? 2 : 1);
   std::int16_t exponent = 0;
   const auto [end, error] = std::from_chars(suffix.data(), suffix.data() + suffix.size(), exponent);
   if (error != std::errc{} || end != suffix.data() + suffix.size()) return std::nullopt;
@@ -119,10 +119,12 @@ std::string approximately(Quantity quantity, ResourceKind kind) {
 
 std::string to_text(Duration duration) { return absl::FormatDuration(absl::FromChrono(duration)); }
 
+// Kept within 250 years of 1970, so that sums and differences fit in nanoseconds.
 std::optional<WallTime> parse_time(const std::string& text) {
   absl::Time time;
-  return absl::ParseTime(absl::RFC3339_full, text, &time, nullptr) ? std::optional(absl::ToChronoTime(time))
-                                                                   : std::nullopt;
+  if (!absl::ParseTime(absl::RFC3339_full, text, &time, nullptr)) return std::nullopt;
+  return absl::ToChronoTime(
+      std::clamp(time, absl::UnixEpoch(), absl::UnixEpoch() + absl::Hours(24 * 365 * 250)));
 }
 
 std::string to_text(WallTime time) {

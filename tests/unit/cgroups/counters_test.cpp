@@ -54,6 +54,20 @@ TEST(Counters, ReadsCpuAndPressure) {
   EXPECT_EQ(parse_stall_percent("some avg10=12.50 avg60=0.00"), 12.5);
 }
 
+TEST(Counters, CpuTimeGoesOnCountingAfterAYearOnManyCores) {
+  constexpr std::int64_t kUsed = 256LL * 365 * 24 * 3600 * 1'000'000;
+  const std::string text = "usage_usec " + std::to_string(kUsed) + "\nnr_periods 1\nnr_throttled 0\n";
+  EXPECT_EQ(parse_cpu_stat(text)->used_microseconds, kUsed);
+  EXPECT_EQ(find_counter(text, "usage_usec"), kUsed);
+}
+
+TEST(Counters, ImpossibleNumbersNeitherOverflowNorPass) {
+  EXPECT_GT(parse_idle_microseconds("cpu  0 0 0 max max\n"), 0);
+  EXPECT_GT(parse_zoneinfo(" low max\n low max\n count: -1\n")->resting_size, 0);
+  EXPECT_EQ(parse_task_count("0.1 0.1 0.1 1/-5 9"), std::nullopt);
+  EXPECT_EQ(parse_stall_percent("some avg10=nan"), std::nullopt);
+}
+
 TEST(Counters, ThisKernelsFilesParse) {
   EXPECT_GT(parse_meminfo(*read_file("/proc/meminfo"))->available, 0);
   EXPECT_TRUE(parse_vmstat(*read_file("/proc/vmstat")));

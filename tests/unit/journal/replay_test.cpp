@@ -60,6 +60,22 @@ TEST_F(Mixed, TheStorySaysWhyEachOtherPodStayed) {
   EXPECT_THAT(story.pods(2).why(), HasSubstr("later in the order"));
 }
 
+TEST_F(Mixed, AnEntryWithImpossibleNumbersIsStillTold) {
+  constexpr std::int64_t kMost = std::numeric_limits<std::int64_t>::max();
+  v1::JournalEntry entry = entry_;
+  v1::Inputs& inputs = *entry.mutable_inputs();
+  inputs.add_victims(99);
+  inputs.set_outside_growth(-kMost);
+  inputs.mutable_level()->set_available(-kMost);
+  inputs.mutable_level()->set_below_nanoseconds(-kMost);
+  inputs.mutable_policy()->mutable_minimum_reclaim()->set_quantity(kMost);
+  for (v1::Inputs::Pod& pod : *inputs.mutable_pods()) pod.mutable_usage()->set_held(kMost);
+  EXPECT_EQ(story_of(entry).pods_size(), 3);
+  EXPECT_THAT(replay(std::vector{entry}, {})->decisions(0).recorded(), ElementsAre("ns/best-effort", "?"));
+  inputs.set_victims(0, 99);
+  EXPECT_EQ(replay(std::vector{entry}, {})->decisions_size(), 0);
+}
+
 TEST(Replay, WithUnchangedSettingsReproducesEveryDecision) {
   EXPECT_TRUE(rc::check([] {
     const auto mebibytes = [](int most) { return 1_MiB * *rc::gen::inRange(0, most); };

@@ -41,7 +41,7 @@ TEST(Quantity, StopsAtTheLargestInsteadOfOverflowing) {
 
 TEST(Quantity, RefusesWhatKubernetesRefuses) {
   for (const char* text :
-       {"", "Mi", ".", "-1", "1MB", "1K", "1mi", "1 Gi", "1 ", "1.2.3", "1e", "1,5Gi", "0x10"}) {
+       {"", "Mi", ".", "-1", "1MB", "1K", "1mi", "1 Gi", "1 ", "1.2.3", "1e", "1e+-3", "1,5Gi", "0x10"}) {
     EXPECT_THAT(error_of(parse_bytes(text)), HasSubstr("expected a quantity")) << text;
   }
 }
@@ -60,6 +60,11 @@ TEST(Quantity, SurvivesARoundTrip) {
     RC_ASSERT(parse_bytes(to_quantity(Bytes{count}))->count == count);
     RC_ASSERT(parse_millicores(to_quantity(Millicores{count}))->count == count);
   }));
+}
+
+TEST(Time, StaysWhereSumsCannotOverflow) {
+  EXPECT_EQ(parse_time("0001-01-01T00:00:00Z"), WallTime{});
+  EXPECT_LT(parse_time("9999-12-31T00:00:00Z"), WallTime::max() - 2 * 365 * 24h);
 }
 
 TEST(Duration, FollowsGo) {
