@@ -21,7 +21,10 @@ Histories catch_up(const Histories& known, const Pod& pod) {
 }
 
 void note_resize(Histories& histories, Cause cause, const ResourcesByContainer& to) {
-  for (const auto& [name, resources] : to) note(histories[name], cause, resources);
+  for (const auto& [name, resources] : to) {
+    History& history = histories[name];
+    note(history, cause, history.latest.overlaid(resources));
+  }
 }
 
 }  // namespace plimsoll::resize

@@ -169,6 +169,8 @@ Plan rebased(Plan plan, const Pod& pod) {
       const auto& now = container.resources.*resource;
       auto& from = plan.from.at(container.name).*resource;
       auto& to = plan.to.at(container.name).*resource;
+      // A new request is no word on the limit, and a lifted container may already depend on that.
+      if (from.request == to.request && now.request < to.limit) from.request = to.request = now.request;
       if (now != from && now != to) from = to = now;
     });
   }

@@ -2,6 +2,7 @@
 
 // What the daemon keeps across restarts: one small JSON file for each kind of state.
 
+#include <algorithm>
 #include <filesystem>
 #include <map>
 #include <mutex>
@@ -47,8 +48,14 @@ struct Admission {
   bool record_first = false;
   // If not empty, why there can be no rescue.
   std::string refusal;
+  // What the answers before this one allowed. The guard may act on those until it hears of this one.
+  Bytes earlier_ceiling;
 
   bool operator==(const Admission&) const = default;
+  // How high the guard may have lifted the limit by itself.
+  Bytes highest_lift() const {
+    return std::max(earlier_ceiling, refusal.empty() && !record_first ? ceiling : Bytes{});
+  }
 };
 
 // A resize that has begun. Carrying it out again is harmless.
@@ -70,6 +77,8 @@ struct ResizeAccount {
   resize::Histories histories;
   std::map<std::string, Admission> admissions;
   std::optional<ResizeIntent> intent;
+  // Of the newest spec that a resize has read or recorded.
+  std::int64_t generation = 0;
 
   bool operator==(const ResizeAccount&) const = default;
 };

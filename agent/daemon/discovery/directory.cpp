@@ -114,8 +114,10 @@ Duration Directory::step() {
 void Directory::refresh() {
   const std::scoped_lock lock(mutex_);
   auto next = std::make_shared<PodTable>();
-  next->complete = sources_.runtime.health() && (!sources_.cluster.exists() || sources_.cluster.health());
-  const Facts facts{sources_.cluster.state(), sources_.kubelet.state(), sources_.runtime.state(), table()};
+  const auto runtime_health = sources_.runtime.health();
+  next->complete = runtime_health && (!sources_.cluster.exists() || sources_.cluster.health());
+  const Facts facts{sources_.cluster.state(), sources_.kubelet.state(),
+                    runtime_health && runtime_health->ok(), sources_.runtime.state(), table()};
   next->parent = cgroups::find_pods_parent(cgroups::kMountPoint, facts.kubelet.config.cgroup_root);
   if (next->parent) {
     const auto& handle = facts.previous->parent_handle;
@@ -191,6 +193,7 @@ PodEntry Directory::make_entry(const cgroups::PodCgroup& cgroup, const Facts& fa
     const RuntimeContainer* known = find_in(facts.runtime->containers, id);
     if (known == nullptr) {
       entry.can_stop_gracefully = false;
+      entry.containers_unknown = !facts.runtime_answers;
       continue;
     }
     entry.files.push_back({known->name, id, known->layer, known->details.log_path, known->details.mounts,

@@ -42,6 +42,8 @@ class Directory {
   struct Facts {
     ClusterView::State cluster;
     KubeletView::State kubelet;
+    // Read before its state, which is then at least as new.
+    bool runtime_answers = false;
     std::shared_ptr<const RuntimeState> runtime;
     TablePointer previous;
   };

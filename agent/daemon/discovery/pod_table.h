@@ -89,6 +89,8 @@ struct PodEntry {
   bool can_stop_gracefully = false;
   // Of the running containers, and the last one before each.
   std::vector<ContainerFiles> files;
+  // The runtime does not answer, and a cgroup may be that of a container which `containers` lacks.
+  bool containers_unknown = false;
 
   const RunningContainer* running(std::string_view name) const {
     const auto found = std::ranges::find(containers, name, &RunningContainer::name);

@@ -46,6 +46,10 @@ Status as_refusal(const Status& from_server) {
 }
 
 Outcome Execution::run() {
+  // A running container would be taken for one that has exited, and be left with limits that no spec has.
+  if (entry_->containers_unknown)
+    return leave_pending(
+        absl::UnavailableError("the runtime has not said which of the pod's containers run"));
   Status status = apply_and_record();
   const bool transient = !status.ok() && reason_of(status) == reason::kUnavailable;
   // A rescued container is using its new limit, and a record that may have been made must be seen through.
@@ -154,6 +158,9 @@ Status Execution::roll_back() {
     if (entry_->handle->rescue_waiting) return absl::UnavailableError("a rescue comes first");
   }
   const resize::Plan back{.from = intent_.plan.to, .to = intent_.plan.from};
+  // As after somebody else's change, or with a limit that cannot be removed again.
+  if (pod_.owner == Owner::kKubelet && derive_qos(pod_.with(back.to)) != derive_qos(pod_))
+    return absl::FailedPreconditionError("that would change the pod's QoS class");
   const bool cgroups_as_before = parts_.actuator(entry_).verify(pod_, back.to).ok();
   // A change of requests alone leaves no trace in the limits.
   const bool applied = !intent_.plan.restarts && (!cgroups_as_before || intent_.applied);
@@ -170,6 +177,7 @@ Outcome Execution::finish(End end, Status problem) {
               [&](ResizeAccount& account) {
                 if (undone) account.histories = intent_.histories_before;
                 account.intent.reset();
+                account.generation = std::max(account.generation, pod_.generation);
               })
       .IgnoreError();
   if (undone) parts_.directory.poke();

@@ -68,7 +68,8 @@ Status Ledger::save() {
 
 resize::Histories histories_of(const ResizeAccount& account, const Pod& pod) {
   resize::Histories histories = resize::catch_up(account.histories, pod);
-  if (account.intent) {
+  // An older spec, from a watch that lags, would make our own past values look like a person's choice.
+  if (account.intent || pod.generation < account.generation) {
     for (const auto& [name, history] : account.histories) histories[name] = history;
   }
   return histories;

@@ -17,7 +17,11 @@ Outcome refused(Status why) { return {End::kRefused, std::move(why)}; }
 void begin(ResizeAccount& account, const Pod& pod, ResizeIntent& intent) {
   account.histories = histories_of(account, pod);
   intent.histories_before = account.intent ? account.intent->histories_before : account.histories;
-  resize::note_resize(account.histories, intent.cause, intent.plan.to);
+  account.generation = std::max(account.generation, pod.generation);
+  // Only the changes: a lift is planned from the table's pod, whose other values may be out of date.
+  for (const auto& [name, to] : intent.plan.to)
+    resize::note_resize(account.histories, intent.cause,
+                        {{name, to.changed_from(intent.plan.from.at(name))}});
   account.intent = intent;
 }
 
@@ -82,11 +86,12 @@ std::optional<ResizeIntent> Pipeline::take_up_lifts(const Turn& turn) const {
   for (const auto& [name, admission] : account.admissions) {
     const Container* container = turn.pod.find(name);
     const std::optional<Bytes> held = actuator.memory_limit(name);
-    if (container == nullptr || !held || !admission.refusal.empty() || admission.record_first) continue;
+    if (container == nullptr || !held) continue;
     const Resources planned = intent.plan.to.contains(name) ? intent.plan.to.at(name) : container->resources;
     const bool above_spec = held > container->resources.memory.limit && held > planned.memory.limit &&
                             held > container->reported.value_or(Resources{}).memory.limit;
-    if (!above_spec || container->resources.memory != admission.from || *held > admission.ceiling) continue;
+    if (!above_spec || container->resources.memory != admission.from || *held > admission.highest_lift())
+      continue;
     intent.plan.from.try_emplace(name, container->resources);
     intent.plan.to[name] = lifted[name] =
         planned.overlaid({.memory = resize::limit_moved_to(*held, turn.pod)});
@@ -241,8 +246,10 @@ Status Pipeline::admit_rescue(const std::string& pod_uid, const std::string& con
   parts_.ledger
       .change(pod_uid,
               [&](ResizeAccount& account) {
-                is_news = account.admissions[container].refusal.empty();
-                account.admissions[container] = admission;
+                const Admission earlier = std::exchange(account.admissions[container], admission);
+                is_news = earlier.refusal.empty();
+                if (earlier.from == admission.from && earlier.highest_lift() > admission.highest_lift())
+                  account.admissions[container].earlier_ceiling = earlier.highest_lift();
               })
       .IgnoreError();
   if (!record_first.ok() && is_news) {

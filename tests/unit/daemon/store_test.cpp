@@ -16,10 +16,11 @@ TEST(Store, PodsAndResizesComeBackWhole) {
   pod.annotations[annotation::kRescueCeiling] = "2x";
   const KnownPods known{{{"a", pod}, {"b", pod_with({})}}, {"node", 2000_mCPU, 1_GiB}};
   const ResizeAccount account{resize::catch_up({}, pod),
-                              {{"app", {kBurstableSize.memory, 1_GiB, true}}},
+                              {{"app", {kBurstableSize.memory, 1_GiB, true, "", 2_GiB}}},
                               ResizeIntent{.cause = resize::Cause::kRescue,
                                            .plan = {{{"app", kBurstableSize}}, {{"app", kGuaranteedSize}}},
-                                           .reason = "Denied"}};
+                                           .reason = "Denied"},
+                              7};
   ASSERT_TRUE(store.save(known).ok());
   ASSERT_TRUE(store.save(ResizeAccounts{{{"a", account}}}).ok());
   EXPECT_EQ(store.load<KnownPods>().by_uid, known.by_uid);
@@ -58,6 +59,17 @@ TEST(Store, AFailedSaveKeepsWhatWasThere) {
   std::filesystem::create_symlink("/dev/full", directory.root() / "switches.json.new");
   EXPECT_THAT(error_of(store.save(Switches{false})), HasSubstr("No space left"));
   EXPECT_TRUE(store.load<Switches>().paused);
+}
+
+TEST(Ledger, ASpecFromAWatchThatLagsIsNobodysChoice) {
+  Pod pod = pod_with(kBurstableSize);
+  ResizeAccount account{.histories = resize::catch_up({}, pod), .generation = 2};
+  resize::note_resize(account.histories, resize::Cause::kRecommendation,
+                      {{"app", {.cpu = {.limit = 150_mCPU}}}});
+  pod.generation = 1;
+  EXPECT_EQ(histories_of(account, pod), account.histories);
+  pod.generation = 3;
+  EXPECT_EQ(histories_of(account, pod).at("app").resting, kBurstableSize);
 }
 
 TEST(Ledger, WhatAFullDiskRefusedIsStoredOnceThereIsRoom) {

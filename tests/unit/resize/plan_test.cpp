@@ -87,6 +87,7 @@ TEST(Plan, YieldsToWhatSomebodyElseHasChangedSince) {
   };
   EXPECT_EQ(left_after({.cpu = {.limit = 900_mCPU}}), "app limits.memory 128Mi -> 256Mi");
   EXPECT_EQ(left_after({.memory = {.limit = 1_GiB}}), "");
+  EXPECT_EQ(left_after({.memory = {.request = 100_MiB}}), "app limits.memory 128Mi -> 256Mi");
 }
 
 TEST(Plan, StepsDownByHalves) {
