@@ -15,6 +15,13 @@ include_directories(${PROJECT_SOURCE_DIR})
 include_directories(SYSTEM ${PROJECT_BINARY_DIR}/generated)
 add_compile_definitions(PLIMSOLL_VERSION="${PROJECT_VERSION}")
 
+set(SANITIZERS "" CACHE STRING "As for -fsanitize")
+if(SANITIZERS)
+  # Debian's libraries are built with NDEBUG and no sanitizer, so nothing here may change a type's layout.
+  add_compile_options(-fsanitize=${SANITIZERS} -fno-sanitize-recover=all -gline-tables-only -D_GLIBCXX_ASSERTIONS)
+  add_link_options(-fsanitize=${SANITIZERS})
+endif()
+
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 find_package(absl REQUIRED)
@@ -59,6 +66,8 @@ add_subdirectory(packaging)
 
 include(CTest)
 if(BUILD_TESTING)
+  add_subdirectory(tests/fuzz)
+  add_subdirectory(tests/simulation)
   add_subdirectory(tests/unit)
   add_subdirectory(tests/lab)
   add_subdirectory(tests/bench)

@@ -1,5 +1,6 @@
 #include <unistd.h>
 
+#include <latch>
 #include <thread>
 
 #include "agent/daemon/guard/lifter.h"
@@ -162,13 +163,21 @@ TEST_F(Lifting, AGuaranteedPodAlsoNeedsRoomForItsRequest) {
 }
 
 TEST_F(Lifting, ALiftWaitsForAnUpdateInFlight) {
-  std::jthread([this] { brake_.pod_handle->updating.lock(); }).join();
+  std::latch locked(1);
+  std::latch done(1);
+  const std::jthread update([&] {
+    const std::scoped_lock lock(brake_.pod_handle->updating);
+    locked.count_down();
+    done.wait();
+  });
+  locked.wait();
   tend({1_GiB});
   EXPECT_EQ(limit(), 128_MiB);
   EXPECT_FALSE(released());
   tend({1_GiB}, 2s);
   EXPECT_THAT(results_, ElementsAre(Result::kWaitedTooLong));
   EXPECT_TRUE(released());
+  done.count_down();
 }
 
 TEST_F(Lifting, UnderAQuotaTheGuardOnlyAsks) {
