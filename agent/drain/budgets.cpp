@@ -43,6 +43,23 @@ void serve(const Budget& budget, std::span<Departure* const> queue, bool may_gro
   }
 }
 
+// A node's turn comes only once the one before it is done.
+void hold_later_nodes(std::span<Departure> departures) {
+  // The pod that is surest to hold the drain up: of those so far, and of those on earlier nodes.
+  const Departure* so_far = nullptr;
+  const Departure* earlier = nullptr;
+  std::optional<std::size_t> node;
+  for (Departure& one : departures) {
+    if (node != one.pod->node) earlier = so_far;
+    node = one.pod->node;
+    if (earlier != nullptr && earlier->evicted < one.evicted) {
+      one.evicted = earlier->evicted;
+      one.holds.push_back({"earlier-node", fmt::format("its node waits for {}", earlier->pod->full_name())});
+    }
+    if (!one.fails && (so_far == nullptr || one.evicted < so_far->evicted)) so_far = &one;
+  }
+}
+
 }  // namespace
 
 void apply_budgets(std::span<const Budget> budgets, std::span<const Pod* const> hopefuls,
@@ -63,6 +80,7 @@ void apply_budgets(std::span<const Budget> budgets, std::span<const Pod* const> 
     }
     if (covering.size() > 1 && !is_exempt(pod)) {
       departure.evicted = Answer::kNo;
+      departure.fails = true;
       departure.holds = {{"budget", fmt::format("budgets {} and {} both cover it, so it cannot be evicted",
                                                 name_of(*covering[0]), name_of(*covering[1]))}};
       continue;
@@ -81,6 +99,7 @@ void apply_budgets(std::span<const Budget> budgets, std::span<const Pod* const> 
     serve(*entry.first, entry.second.queue,
           entry.second.may_grow || std::ranges::any_of(hopefuls, is_covered));
   }
+  hold_later_nodes(departures);
 }
 
 }  // namespace plimsoll::drain

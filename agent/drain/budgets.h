@@ -13,6 +13,8 @@ struct Departure {
   // Whether a successor will run, if it is evicted.
   Answer replaced = Answer::kMaybe;
   Answer evicted = Answer::kMaybe;
+  // The API server refuses it for good, so the drain does not wait for it.
+  bool fails = false;
   // What holds it up, or might.
   std::vector<Reason> holds;
 };

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <set>
+#include <span>
 #include <thread>
 
 #include "agent/cli/drain/survey.h"
@@ -35,14 +36,14 @@ class Evictor {
   Evictor(kube::Http& api, const Cluster& cluster, const std::vector<const Pod*>& pods, const Manner& manner,
           const std::function<void(const Eviction&)>& changed)
       : api_(api), cluster_(cluster), manner_(manner), changed_(changed) {
-    std::set<std::pair<std::size_t, int>> waves;
+    std::set<int> waves;
     for (const Pod* pod : pods) {
       tasks_.push_back({{pod}});
-      waves.insert(wave_of(*pod));
+      waves.insert(wave_of(*pod).second);
     }
     if (!manner.timeout) return;
     deadline_ = Clock::now() + *manner.timeout;
-    // Every wave must start in the first half of the time.
+    // Every wave of a node must start in the first half of the time.
     patience_ = std::min(patience_, *manner.timeout / static_cast<int>(2 * waves.size() + 1));
   }
 
@@ -69,8 +70,10 @@ class Evictor {
     bool is_over() const { return stage >= kGone; }
   };
 
-  // A pod that a budget holds does not hold the next wave.
+  // A pod that a budget holds does not hold the next wave, but it does hold the next node.
   bool may_release() const {
+    if (tasks_[released_].pod->node != tasks_[wave_start_].pod->node)
+      return std::ranges::all_of(std::span(tasks_).first(released_), &Task::is_over);
     const auto is_ending = [](const Task& task) { return task.stage == Eviction::kTerminating; };
     return Clock::now() >= wave_began_ + patience_ ||
            std::none_of(tasks_.begin() + static_cast<long>(wave_start_), tasks_.end(), is_ending);

@@ -6,6 +6,7 @@
 
 #include "agent/cli/drain/constraints.h"
 #include "agent/cli/drain/requests.h"
+#include "agent/kube/annotations.h"
 #include "agent/kube/http.h"
 #include "agent/kube/json.h"
 
@@ -54,6 +55,29 @@ void note_job(const json& job, Needs& needs) {
   }
 }
 
+// Its required terms and spreads. The API server rewrites a pod's selectors that have label keys.
+json rules_between_pods(const json& spec) {
+  json rules = json::array();
+  for (const json* list :
+       {&at(spec, {"affinity", "podAffinity", kRequired}),
+        &at(spec, {"affinity", "podAntiAffinity", kRequired}), &at(spec, {"topologySpreadConstraints"})}) {
+    for (json rule : *list) {
+      if (rule.contains("matchLabelKeys") || rule.contains("mismatchLabelKeys")) rule.erase("labelSelector");
+      rules.push_back(std::move(rule));
+    }
+  }
+  return rules;
+}
+
+json ports_and_claims(const json& spec) {
+  json all = json::array();
+  for (const HostPort& port : parse_ports(spec)) all.push_back(port.number);
+  for (const json& volume : at(spec, {"volumes"})) {
+    if (volume.contains("persistentVolumeClaim") || volume.contains("ephemeral")) all.push_back(volume);
+  }
+  return all;
+}
+
 // Admission may add to a pod, so only what the template has and the pod lacks is a difference.
 bool is_placed_alike(const json& written, const json& spec) {
   const auto is_within = [](const json& part, const json& whole) {
@@ -68,7 +92,9 @@ bool is_placed_alike(const json& written, const json& spec) {
   const json& node_name = at(written, {"nodeName"});
   return (affinity.is_null() || affinity == at(spec, {"affinity", "nodeAffinity", kRequired})) &&
          (node_name.is_null() || node_name == at(spec, {"nodeName"})) &&
-         is_within(at(written, {"tolerations"}), at(spec, {"tolerations"}));
+         is_within(at(written, {"tolerations"}), at(spec, {"tolerations"})) &&
+         is_within(rules_between_pods(written), rules_between_pods(spec)) &&
+         is_within(ports_and_claims(written), ports_and_claims(spec));
 }
 
 }  // namespace
@@ -215,6 +241,35 @@ void note_controller(const json& controller, const json& pod, Needs& needs) {
     needs.unforeseeable.emplace_back("its template has scheduling gates");
   needs.ordered = kind == "StatefulSet" && at(controller, {"spec", "podManagementPolicy"}) != "Parallel";
   if (kind == "Job") note_job(controller, needs);
+}
+
+void note_vpas(std::span<const json> vpas, const json& controller, const json& pod, Needs& needs) {
+  const auto names = [](const json& target, const json& owner) {
+    return at(target, {"kind"}) == at(owner, {"kind"}) && at(target, {"name"}) == at(owner, {"name"});
+  };
+  const json& annotations = at(pod, {"metadata", "annotations"});
+  bool unexplained = annotations.contains(kube::kSizedAnnotation) || annotations.contains("vpaUpdates");
+  for (const json& vpa : vpas) {
+    const json& target = at(vpa, {"spec", "targetRef"});
+    if (target.is_null() || at(vpa, {"metadata", "namespace"}) != at(pod, {"metadata", "namespace"}) ||
+        (!names(target, controller_of(pod)) && !names(target, controller_of(controller))))
+      continue;
+    unexplained = false;
+    const json& policies = at(vpa, {"spec", "resourcePolicy", "containerPolicies"});
+    const auto boosts = [](const json& holder) { return holder.contains("startupBoost"); };
+    if (boosts(at(vpa, {"spec"})) || std::any_of(policies.begin(), policies.end(), boosts))
+      needs.unmodelled.emplace_back("its VPA boosts a new pod's CPU");
+    if (at(vpa, {"spec", "updatePolicy", "updateMode"}) == "Off") continue;
+    json advised = json::array();
+    for (const json& advice : at(vpa, {"status", "recommendation", "containerRecommendations"}))
+      advised.push_back(
+          {{"name", at(advice, {"containerName"})}, {"resources", {{"requests", at(advice, {"target"})}}}});
+    allow_for_template(pod.at("spec"), {{"containers", advised}, {"initContainers", advised}}, needs);
+  }
+  if (!unexplained) return;
+  needs.unmodelled.emplace_back("a VPA sized it, and its successor's size is not known");
+  needs.least.erase("cpu");
+  needs.least.erase("memory");
 }
 
 void note_volume(const json& volume, const std::string& claim, Needs& needs) {

@@ -4,6 +4,7 @@
 // shape.
 
 #include <nlohmann/json_fwd.hpp>
+#include <span>
 
 #include "agent/drain/cluster.h"
 
@@ -22,6 +23,9 @@ Needs parse_needs(const nlohmann::json& pod);
 
 // Adds what the pod's built-in controller says of its successor.
 void note_controller(const nlohmann::json& controller, const nlohmann::json& pod, Needs& needs);
+// Allows for the size that a VPA of its workload advises. `vpas` are all that there are.
+void note_vpas(std::span<const nlohmann::json> vpas, const nlohmann::json& controller,
+               const nlohmann::json& pod, Needs& needs);
 // Adds where the PersistentVolume of one of its claims can be used.
 void note_volume(const nlohmann::json& volume, const std::string& claim, Needs& needs);
 

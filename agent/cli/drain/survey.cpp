@@ -33,6 +33,7 @@ class Surveyor {
 
   Result<Cluster> run(bool whole) && {
     try {
+      if (whole) RETURN_IF_ERROR(read_vpas());
       for (std::size_t node = 0; node < cluster_.nodes.size(); ++node)
         RETURN_IF_ERROR(read_drained(node, whole));
       if (whole) RETURN_IF_ERROR(read_the_rest());
@@ -52,6 +53,14 @@ class Surveyor {
       objects_[path] = std::move(object).value_or(json());
     }
     return &objects_[path];
+  }
+
+  Status read_vpas() {
+    const Status status = list(api_, "/apis/autoscaling.k8s.io/v1/verticalpodautoscalers", "", page_size_,
+                               [this](const json& vpa) {
+                                 vpas_[text_at(vpa, {"metadata", "namespace"})].push_back(vpa);
+                               });
+    return absl::IsNotFound(status) ? absl::OkStatus() : status;
   }
 
   Status read_drained(std::size_t node, bool with_successors) {
@@ -80,7 +89,9 @@ class Surveyor {
     const bool is_another = at(*controller, {"metadata", "uid"}) != at(controller_of(object), {"uid"}) ||
                             !at(*controller, {"metadata", "deletionTimestamp"}).is_null();
     pod.needs->orphaned = controller->is_null() || (is_another && !pod.is_of("DaemonSet"));
-    if (!pod.needs->orphaned) note_controller(*controller, object, *pod.needs);
+    if (pod.needs->orphaned) return absl::OkStatus();
+    note_controller(*controller, object, *pod.needs);
+    note_vpas(vpas_[pod.namespace_name], *controller, object, *pod.needs);
     return absl::OkStatus();
   }
 
@@ -153,6 +164,8 @@ class Surveyor {
   std::unordered_map<std::string, std::size_t> places_;
   // By path.
   std::map<std::string, json> objects_;
+  // By namespace.
+  std::map<std::string, std::vector<json>> vpas_;
   bool has_claims_ = false;
 };
 

@@ -37,6 +37,47 @@ TEST(DrainObjects, ARunningPodHoldsTheLargerOfItsSizesAndItsSuccessorMayHaveTheT
   EXPECT_THAT(needs.unforeseeable, ElementsAre(HasSubstr("template has changed")));
 }
 
+TEST(DrainObjects, AnyNewRuleInTheTemplateIsAChange) {
+  for (const char* more :
+       {R"({"topologySpreadConstraints": [{"topologyKey": "zone"}]})",
+        R"({"affinity": {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [{}]}}})",
+        R"({"containers": [{"name": "app", "ports": [{"hostPort": 80}]}]})",
+        R"({"volumes": [{"persistentVolumeClaim": {"claimName": "data"}}]})"}) {
+    json controller;
+    controller["spec"]["template"]["spec"] = json::parse(more);
+    Needs needs;
+    note_controller(controller, kPod, needs);
+    EXPECT_THAT(needs.unforeseeable, ElementsAre(HasSubstr("template has changed"))) << more;
+  }
+}
+
+TEST(DrainObjects, ASuccessorMayHaveTheSizeThatItsVpaAdvises) {
+  const json replica_set = json::parse(
+      R"({"metadata": {"ownerReferences": [{"kind": "Deployment", "name": "d", "controller": true}]}})");
+  const std::vector<json> vpas(1, json::parse(R"({"metadata": {"namespace": "shop"},
+    "spec": {"targetRef": {"kind": "Deployment", "name": "d"}},
+    "status": {"recommendation": {"containerRecommendations": [{"containerName": "app", "target": {"cpu": "2"}}]}}})"));
+  json pod = kPod;
+  pod["metadata"]["annotations"]["plimsoll.io/vpa"] = "d";
+  Needs needs = parse_needs(pod);
+  note_vpas(vpas, replica_set, pod, needs);
+  EXPECT_EQ(needs.most.at("cpu"), 2110);
+  EXPECT_THAT(needs.unmodelled, IsEmpty());
+  note_vpas({}, replica_set, pod, needs);
+  EXPECT_THAT(needs.unmodelled, ElementsAre(HasSubstr("VPA")));
+}
+
+TEST(DrainEvictions, ANodeWaitsForTheOneBeforeIt) {
+  FakeApiServer server;
+  server.http.Post(".*", [](const httplib::Request&, httplib::Response& response) { response.status = 429; });
+  kube::Http api(server.start());
+  const Pod first{.namespace_name = "shop", .name = "first", .node = 0};
+  const Pod second{.namespace_name = "shop", .name = "second", .node = 1};
+  const auto done =
+      evict(api, {.nodes = {{"a"}, {"b"}}}, {&first, &second}, {.timeout = 300ms}, [](const Eviction&) {});
+  EXPECT_EQ(done.at(1).stage, Eviction::kNotAsked);
+}
+
 TEST(DrainObjects, ADaemonSetOfAnotherGroupIsNotKubernetesOwn) {
   json pod = kPod;
   pod["metadata"]["ownerReferences"][0].update(

@@ -161,6 +161,18 @@ TEST_F(Forecast, ABudgetComesBackOnlyWithSuccessorsThatRun) {
   EXPECT_EQ(said(), "a0 pending no-room; a1 pending no-room");
 }
 
+TEST_F(Forecast, ABlockedPodHoldsUpLaterNodesButNotItsOwn) {
+  cluster_.nodes[1].drained = true;
+  cluster_.nodes[1].cordon();
+  add("a", 0);
+  add("b", 0);
+  add("c", 1);
+  add_budget("a", 0);
+  EXPECT_EQ(said(), "a blocked budget; b rescheduled; c blocked earlier-node");
+  add_budget("a", 0);
+  EXPECT_EQ(said(), "a blocked budget; b rescheduled; c rescheduled");
+}
+
 TEST_F(Forecast, BudgetsTreatUnreadyPodsAsTheApiServerDoes) {
   Pod& pod = add("a", 0);
   pod.ready = false;
