@@ -20,7 +20,7 @@ std::string Table::text() const {
   std::string text;
   for (const Row& row : rows_) {
     for (std::size_t column = 0; column < row.size(); ++column)
-      text += fmt::format("{:<{}}", row[column], widths_[column] + kGap);
+      text.append(row[column]).append(widths_[column] + kGap - row[column].size(), ' ');
     text.erase(text.find_last_not_of(' ') + 1);
     text += '\n';
   }

@@ -48,7 +48,10 @@ fs::path as_seen_by(const fs::path& process, const fs::path& path) {
   return process / (path.is_absolute() ? "root" : "cwd") / path.relative_path();
 }
 
-bool is_static_policy(const std::string& policy) { return absl::AsciiStrToLower(policy) == "static"; }
+// One that we do not know may pin containers too.
+bool is_static_policy(const std::string& policy) {
+  return !policy.empty() && absl::AsciiStrToLower(policy) != "none";
+}
 
 // Kubelet passes over a key that it does not know, so a misspelt one is not in force and is no error here.
 Status apply_file(const Yaml& file, bool is_drop_in, KubeletConfig& config) {

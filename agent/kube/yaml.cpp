@@ -5,6 +5,8 @@
 #include <yaml-cpp/yaml.h>
 
 #include <algorithm>
+#include <charconv>
+#include <optional>
 #include <sstream>
 
 #include "agent/model/text.h"
@@ -17,6 +19,8 @@ struct Refusal : std::runtime_error {
   Refusal(int at_line, const std::string& why) : std::runtime_error(why), line(at_line) {}
   int line;
 };
+
+constexpr const char* kNoBreakSpace = "\xC2\xA0";
 
 std::string too_many_values() { return fmt::format("more than the limit of {} values", Yaml::kMostValues); }
 
@@ -158,6 +162,39 @@ class Builder : public YAML::EventHandler {
   int document_start_ = -1;
 };
 
+// What a paste or an editor leaves, and the parser's own words do not name.
+std::string hint_for(const std::string& text) {
+  for (const auto& [trace, hint] : {std::pair{"```", "take out the Markdown fence"},
+                                    {kNoBreakSpace, "it has no-break spaces, which look like plain ones"},
+                                    {" // ", "a comment starts with #"},
+                                    {"\n// ", "a comment starts with #"},
+                                    {"\n\t", "indent with spaces, not tabs"}}) {
+    if (("\n" + text).find(trace) != std::string::npos) return fmt::format("; {}", hint);
+  }
+  return "";
+}
+
+// JSON writers escape an emoji as two halves, which the parser knows only as one.
+void join_surrogates(std::string& text) {
+  const auto half_at = [&text](std::size_t at, unsigned first) -> std::optional<unsigned> {
+    unsigned unit = 0;
+    if (text.size() < at + 6 || text.compare(at, 2, "\\u") != 0) return std::nullopt;
+    std::from_chars(&text[at + 2], &text[at + 6], unit, 16);
+    return unit - first < 0x400 ? std::optional(unit - first) : std::nullopt;
+  };
+  std::string joined;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    const auto high = text[at] == '\\' ? half_at(at, 0xD800) : std::nullopt;
+    if (const auto low = high ? half_at(at + 6, 0xDC00) : std::nullopt) {
+      joined += fmt::format("\\U{:08X}", 0x10000 + (high.value_or(0) << 10U) + *low);
+      at += 11;
+    } else {
+      joined += text[at];
+    }
+  }
+  text = std::move(joined);
+}
+
 [[noreturn]] void refuse_kind(const Yaml& value, std::string_view expected) {
   value.refuse(
       fmt::format("expected {}{}", expected, value.key.empty() ? "" : " for " + in_quotes(value.key)));
@@ -206,6 +243,7 @@ std::map<std::string, std::string> Yaml::text_map() const {
 
 void Yaml::refuse_misspellings(Keys known) const {
   for (const Yaml& entry : entries()) {
+    if (entry.key.starts_with(kNoBreakSpace)) entry.refuse("indent with plain spaces, not no-break ones");
     if (std::ranges::count(known, entry.key) > 0) continue;
     if (const std::string hint = suggestion(entry.key, known); !hint.empty())
       entry.refuse(fmt::format("unknown key {}{}", in_quotes(entry.key), hint));
@@ -229,6 +267,7 @@ Result<std::vector<Yaml>> load_yaml_documents(const std::filesystem::path& path,
   ASSIGN_OR_RETURN(std::string text, cgroups::read_file(path, Yaml::kLargestFile));
   // To the parser a lone CR ends no line, so a first comment would swallow the file.
   if (text.find('\n') == std::string::npos) std::ranges::replace(text, '\r', '\n');
+  join_surrogates(text);
   Builder builder(repeats);
   RETURN_IF_ERROR(naming_the_file(path, [&] {
     // The parser queues all that is in brackets before it reports any of it.
@@ -243,8 +282,8 @@ Result<std::vector<Yaml>> load_yaml_documents(const std::filesystem::path& path,
       while (parser.HandleNextDocument(builder)) continue;
     } catch (const YAML::Exception& error) {
       // The line itself is not shown, because it may hold a credential.
-      const char* hint = text.find("\n\t") != std::string::npos ? "; indent with spaces, not tabs" : "";
-      throw Refusal(error.mark.line + 1, fmt::format("not valid YAML ({}){}", printable(error.msg), hint));
+      throw Refusal(error.mark.line + 1,
+                    fmt::format("not valid YAML ({}){}", printable(error.msg), hint_for(text)));
     }
     return absl::OkStatus();
   }));

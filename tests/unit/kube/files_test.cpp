@@ -96,6 +96,7 @@ TEST_F(Files, AMisspellingInAVpaDoesNotLiftItsPolicy) {
               HasSubstr("line 3: unknown key \"controledValues\"; did you mean controlledValues?"));
   EXPECT_THAT(with("resourcePolicy", "resourcesPolicy"), HasSubstr("did you mean resourcePolicy?"));
   EXPECT_THAT(with("\"cpu\"", "\"CPU\""), HasSubstr("did you mean cpu?"));
+  EXPECT_THAT(with("\"mode", "\"\u00a0\u00a0mode"), HasSubstr("no-break"));
   EXPECT_THAT(with("RequestsOnly", "RequestOnly"), HasSubstr("expected RequestsAndLimits or RequestsOnly"));
   // As a YAML 1.1 tool rewrites a bare Off.
   EXPECT_THAT(with("\"Off\"", "false"), HasSubstr("expected Auto or Off"));

@@ -37,6 +37,10 @@ TEST(Yaml, AFileIsTheSameHoweverItWasSaved) {
   }
 }
 
+TEST(Yaml, JsonMayEscapeAnEmoji) {
+  EXPECT_EQ(load(R"(["a\ud83d\ude00\u00e9"])").value().front().items().front().text(), "a\U0001F600\u00e9");
+}
+
 TEST(Yaml, AnAliasIsACopyOfItsAnchor) {
   const Yaml file = load("a: &x {k: &v 1, l: 2}\nb: {<<: *x, l: 3}\nc: [*v, *x]").value().front();
   EXPECT_EQ(file.at({"b"}).text_map(), (Pairs{{"k", "1"}, {"l", "3"}}));
@@ -48,6 +52,8 @@ TEST(Yaml, AFaultIsNamedWithItsLine) {
   EXPECT_THAT(error_of(load("a:\n  b: 1\n  b: 2")),
               HasSubstr("line 3: \"b\" is given twice, first on line 2"));
   EXPECT_THAT(error_of(load("a:\n\tb: 1")), HasSubstr("not tabs"));
+  EXPECT_THAT(error_of(load("```yaml\na: 1\n```")), HasSubstr("Markdown fence"));
+  EXPECT_THAT(error_of(load("a:\u00a01\nb: 2")), HasSubstr("no-break spaces"));
   EXPECT_THAT(error_of(load("a: &a [*a]")), HasSubstr("inside its own anchor"));
   EXPECT_THAT(error_of(load("{\"a\": 1},\n")), HasSubstr("line 1: not valid YAML"));
 }
