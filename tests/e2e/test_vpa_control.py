@@ -114,6 +114,7 @@ def test_new_pods_are_sized_only_under_adopted_vpas(cluster, aggregator):
     assert requests_of(cluster.admitted("web")) == {"cpu": "100m", "memory": "128Mi"}
 
     assert post_to_webhook(cluster, b"no review") == 400
+    assert post_to_webhook(cluster, b'{"request": {"uid": "u"}}'.ljust(4 * MIB)) == 200
     before = aggregator.memory_mib("VmHWM")
     with suppress(OSError):
         post_to_webhook(cluster, (bytes(MIB) for _ in range(200)))

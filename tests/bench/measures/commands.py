@@ -177,4 +177,4 @@ def rows(runs: list[Json]) -> Iterator[Row]:
             yield Row(title, result)
 
 
-MEASURE = Measure("commands", Machine.HOST, {each.__name__: each for each in (node, files, fleet, vpas)}, rows)
+MEASURE = Measure("commands", Machine.HOST, {run.__name__: run for run in (node, files, fleet, vpas)}, rows)

@@ -9,8 +9,11 @@ from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
+from grpc import RpcError, secure_channel
+
 from lab import Aggregator, Json, host, web
 from lab.paths import built
+from lab.simulated import CHANNEL_OPTIONS, channel_credentials
 
 from ..machines import Machine
 from ..measure import Measure, Row, duration, having
@@ -54,7 +57,7 @@ def attempt(desk: Desk, name: str, within: bool, *command: host.Argument) -> Non
     done = subprocess.run(words, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
     *said, figures = done.stderr.splitlines()
     user, system, kib = map(float, figures.split())
-    desk.record(name=name, within=within, right=done.returncode == (0 if within else 2), said="".join(said[:1]),
+    desk.record(name=name, within=within, right=done.returncode == (0 if within else 2), said=said[:1],
                 wall_ms=1000 * (time.monotonic() - began), cpu_ms=1000 * (user + system), mib=kib / 1024)
 
 
@@ -80,16 +83,23 @@ def status_of(port: int, request: bytes) -> bytes:
     return b""
 
 
+class Capped(Aggregator):
+    def __init__(self, desk: Desk) -> None:
+        super().__init__()
+        self._desk = desk
+        desk.enter_context(self)
+        self.start()
+        host.run("prlimit", f"--pid={self.pid}", f"--data={1024 * MIB}")
+        self._before = self.memory_mib("VmHWM")
+
+    def record(self, name: str, within: bool, taken: bool, began: float) -> None:
+        self._desk.record(name=name, within=within, right=taken == within,
+                          wall_ms=1000 * (time.monotonic() - began),
+                          mib=self.memory_mib("VmHWM") - self._before)
+
+
 def http(desk: Desk) -> None:
-    aggregator = desk.enter_context(Aggregator())
-    aggregator.start()
-    host.run("prlimit", f"--pid={aggregator.pid}", f"--data={1024 * MIB}")
-    before = aggregator.memory_mib("VmHWM")
-
-    def record(name: str, within: bool, right: bool, began: float) -> None:
-        desk.record(name=name, within=within, right=right, wall_ms=1000 * (time.monotonic() - began),
-                    mib=aggregator.memory_mib("VmHWM") - before)
-
+    aggregator = Capped(desk)
     for port, path in ((aggregator.metrics_port, b"/healthz"), (aggregator.dashboard_port, b"/style.css")):
         get, post = (b"%s %s HTTP/1.1\r\n" % (method, path) for method in (b"GET", b"POST"))
         for name, within, request in (
@@ -100,12 +110,32 @@ def http(desk: Desk) -> None:
             ("a body", False, post + b"Transfer-Encoding: chunked\r\n\r\nfffffff\r\n" + bytes(200 * MIB)),
         ):
             began = time.monotonic()
-            record(name, within, (status_of(port, request) == b"200") == within, began)
+            aggregator.record(name, within, status_of(port, request) == b"200", began)
         with ExitStack() as slow:
             for _ in range(200):
                 slow.enter_context(socket.create_connection(("127.0.0.1", port))).sendall(get)
             began = time.monotonic()
-            record("behind 200 stalled clients", True, web.get(port, path.decode())[0] == 200, began)
+            aggregator.record("behind stalled clients", True, web.get(port, path.decode())[0] == 200, began)
+
+
+def grpc(desk: Desk) -> None:
+    aggregator = Capped(desk)
+    credentials = channel_credentials(aggregator.authority)
+    channel = desk.enter_context(secure_channel(aggregator.address, credentials, CHANNEL_OPTIONS))
+    ask = channel.unary_unary("/plimsoll.v1.Operations/GetFleetStatus")
+    proof = [("authorization", f"Bearer {aggregator.token()}")]
+    # Fields that it does not know: numbers, and groups within groups.
+    for name, within, request in (
+        ("groups", True, b"\x7b" * 100 + b"\x7c" * 100),
+        ("groups", False, b"\x7b" * 101 + b"\x7c" * 101),
+        ("many fields", True, b"\x78\x01" * 2 * MIB),
+        ("many fields", False, b"\x78\x01" * (2 * MIB + 1)),
+        ("one huge message", False, b"\x78\x01" * 100 * MIB),
+    ):
+        began, taken = time.monotonic(), False
+        with suppress(RpcError):
+            taken = bool(ask(request, timeout=60, metadata=proof))
+        aggregator.record(name, within, taken, began)
 
 
 def rows(runs: list[Json]) -> Iterator[Row]:
@@ -116,10 +146,10 @@ def rows(runs: list[Json]) -> Iterator[Row]:
             right, slowest = len(having(cases, right=True)), max(cases, key=lambda case: case["wall_ms"])
             cpu = f" (CPU {duration(slowest['cpu_ms'])})" if "cpu_ms" in slowest else ""
             yield Row(
-                f"{part.upper()} {'within' if within else 'past'} its limits",
+                f"{part.upper().replace('GRPC', 'gRPC')} {'within' if within else 'past'} its limits",
                 f"{right} of {len(cases)} {'taken' if within else 'refused'}; at most "
                 f"{duration(slowest['wall_ms'])}{cpu}, and {max(case['mib'] for case in cases):.0f} MiB",
                 "all", right == len(cases))
 
 
-MEASURE = Measure("limits", Machine.HOST, {each.__name__: each for each in (yaml, csv, http)}, rows)
+MEASURE = Measure("limits", Machine.HOST, {run.__name__: run for run in (yaml, csv, http, grpc)}, rows)
