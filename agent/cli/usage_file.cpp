@@ -119,7 +119,8 @@ class Reader {
 
   bool has_header() const { return separator_.has_value(); }
 
-  std::vector<recommend::Sample> samples;
+  // A vector would need three times the memory while it grows.
+  std::deque<recommend::Sample> samples;
 
  private:
   static std::string column_name(std::string_view cell) {
@@ -181,7 +182,7 @@ Result<bool> read_line(gzFile file, std::string& line) {
 
 }  // namespace
 
-Result<std::vector<recommend::Sample>> read_usage_file(const std::string& path) {
+Result<std::deque<recommend::Sample>> read_usage_file(const std::string& path) {
   const std::string name = path == "-" ? "standard input" : printable(path);
   const std::unique_ptr<gzFile_s, int (*)(gzFile)> file(
       path == "-" ? gzdopen(::dup(STDIN_FILENO), "r") : gzopen(path.c_str(), "r"), gzclose);
@@ -199,7 +200,8 @@ Result<std::vector<recommend::Sample>> read_usage_file(const std::string& path) 
   }
   if (!reader.has_header()) return invalid("{}: found no header with timestamp,cpu_cores,memory_bytes", name);
   if (reader.samples.empty()) return invalid("{}: has no rows under its header", name);
-  std::ranges::stable_sort(reader.samples, {}, &recommend::Sample::time);
+  if (!std::ranges::is_sorted(reader.samples, {}, &recommend::Sample::time))
+    std::ranges::stable_sort(reader.samples, {}, &recommend::Sample::time);
   return std::move(reader.samples);
 }
 

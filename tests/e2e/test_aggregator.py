@@ -8,7 +8,7 @@ import grpc
 import pytest
 
 from lab import MIB, Aggregator, SimulatedDaemon
-from lab.simulated import usage
+from lab.simulated import CHANNEL_OPTIONS, channel_credentials, usage
 
 SHORTAGE = {
     "level": {"capacity": 2048 * MIB, "available": 10 * MIB},
@@ -97,6 +97,18 @@ def test_a_decision_outlives_its_node_and_a_crash_and_counts_once(aggregator):
     assert aggregator.cli("explain", "shop/stranger").code == 1
     assert aggregator.cli("rank").code == 2
     assert aggregator.metric("plimsoll_aggregator_running_containers") == 1
+
+
+def test_a_strangers_message_is_not_taken_in(aggregator):
+    aggregator.start()
+    before = aggregator.memory_mib("VmHWM")
+    credentials = channel_credentials(aggregator.authority)
+    with grpc.secure_channel(aggregator.address, credentials, CHANNEL_OPTIONS) as channel:
+        for method in ("Operations/GetFleetStatus", "Operations/ReadFleetJournal", "Reports/GetReport"):
+            with pytest.raises(grpc.RpcError) as refusal:
+                channel.unary_unary(f"/plimsoll.v1.{method}")(bytes(40 << 20), timeout=60)
+            assert refusal.value.code() == grpc.StatusCode.UNAUTHENTICATED
+    assert aggregator.memory_mib("VmHWM") - before < 20
 
 
 def test_state_stays_flat_while_pods_come_and_go(aggregator):

@@ -73,19 +73,21 @@ void describe(const NodeSurvey& nodes, v1::Report& out) {
   }
 }
 
-class Reports final : public v1::Reports::Service {
+class Reports final : public v1::Reports::StreamedService {
  public:
   Reports(const Surveyor& surveyor, Admit admit) : surveyor_(surveyor), admit_(std::move(admit)) {}
 
-  grpc::Status GetReport(grpc::ServerContext* call, const v1::ReportRequest* request,
-                         grpc::ServerWriter<v1::Report>* out) override {
+  grpc::Status StreamedGetReport(grpc::ServerContext* call,
+                                 grpc::ServerSplitStreamer<v1::ReportRequest, v1::Report>* out) override {
     if (const Status admitted = admit_(*call); !admitted.ok()) return api::to_grpc(admitted);
+    // Only now, because gRPC takes in a whole message before it checks the size.
+    v1::ReportRequest request;
+    if (!out->Read(&request)) return api::to_grpc(invalid("the request cannot be read"));
     const std::shared_ptr<const Survey> survey = surveyor_.survey();
-    const Selection selection =
-        survey->select({.namespace_name = request->namespace_name(),
-                        .ignore_labels = request->all_namespaces(),
-                        .by_risk = request->by_risk(),
-                        .limit = request->limit() == 0 ? SIZE_MAX : request->limit()});
+    const Selection selection = survey->select({.namespace_name = request.namespace_name(),
+                                                .ignore_labels = request.all_namespaces(),
+                                                .by_risk = request.by_risk(),
+                                                .limit = request.limit() == 0 ? SIZE_MAX : request.limit()});
     v1::Report part;
     part.set_time(to_text(survey->time()));
     part.set_currency(surveyor_.terms().currency);

@@ -14,6 +14,7 @@ namespace plimsoll::aggregator {
 namespace {
 
 using api::to_grpc;
+using JournalStream = grpc::ServerSplitStreamer<v1::FleetJournalRequest, v1::JournalEntry>;
 
 // Each operator's call holds one. Beyond this, calls are refused at once.
 constexpr int kMostThreads = 32;
@@ -35,43 +36,55 @@ class Daemons final : public v1::Fleet::CallbackService {
   Pool checkers_{4, 10'000};
 };
 
-class Operations final : public v1::Operations::Service {
+// gRPC takes in a whole message before it checks the size, so each method reads its request only once it has
+// admitted the caller.
+class Operations final : public v1::Operations::StreamedService {
  public:
   explicit Operations(Aggregator& aggregator) : aggregator_(aggregator) {}
 
-  grpc::Status GetFleetStatus(grpc::ServerContext* call, const v1::StatusRequest*,
-                              v1::FleetStatus* reply) override {
+  grpc::Status StreamedGetFleetStatus(
+      grpc::ServerContext* call,
+      grpc::ServerUnaryStreamer<v1::StatusRequest, v1::FleetStatus>* stream) override {
     return to_grpc(
-        as_operator(*call, Privilege::kRead, [&](const std::string&) { return describe(*reply); }));
+        as_operator<v1::StatusRequest>(*call, Privilege::kRead, *stream, [&](const auto&, const auto&) {
+          stream->Write(describe());
+          return absl::OkStatus();
+        }));
   }
 
-  grpc::Status SetFleetPaused(grpc::ServerContext* call, const v1::PauseRequest* request,
-                              v1::FleetStatus* reply) override {
-    return to_grpc(as_operator(*call, Privilege::kPause, [&](const std::string& name) {
-      const bool is_change = aggregator_.fleet.paused() != request->paused();
-      const Status stored = aggregator_.fleet.set_paused(request->paused());
+  grpc::Status StreamedSetFleetPaused(
+      grpc::ServerContext* call,
+      grpc::ServerUnaryStreamer<v1::PauseRequest, v1::FleetStatus>* stream) override {
+    const auto serve = [&](const v1::PauseRequest& request, const std::string& name) {
+      const bool is_change = aggregator_.fleet.paused() != request.paused();
+      const Status stored = aggregator_.fleet.set_paused(request.paused());
       if (is_change)
-        aggregator_.history.record(request->paused() ? "pause" : "resume", "",
-                                   "Every node, by " + name + ".");
-      if (stored.ok()) return describe(*reply);
-      return absl::InternalError("it holds now, but will not after a restart: " + message_of(stored));
-    }));
+        aggregator_.history.record(request.paused() ? "pause" : "resume", "", "Every node, by " + name + ".");
+      if (!stored.ok())
+        return absl::InternalError("it holds now, but will not after a restart: " + message_of(stored));
+      stream->Write(describe());
+      return absl::OkStatus();
+    };
+    return to_grpc(as_operator<v1::PauseRequest>(*call, Privilege::kPause, *stream, serve));
   }
 
-  grpc::Status ReadFleetJournal(grpc::ServerContext* call, const v1::FleetJournalRequest* request,
-                                grpc::ServerWriter<v1::JournalEntry>* out) override {
-    return to_grpc(as_operator(*call, Privilege::kRead,
-                               [&](const std::string&) { return read_journal(*call, *request, *out); }));
+  grpc::Status StreamedReadFleetJournal(grpc::ServerContext* call, JournalStream* stream) override {
+    return to_grpc(as_operator<v1::FleetJournalRequest>(
+        *call, Privilege::kRead, *stream,
+        [&](const auto& request, const auto&) { return read_journal(*call, request, *stream); }));
   }
 
  private:
-  Status as_operator(const grpc::ServerContext& call, Privilege privilege,
-                     const std::function<Status(const std::string& name)>& serve) {
+  template <class Request>
+  Status as_operator(const grpc::ServerContext& call, Privilege privilege, auto& stream,
+                     const std::function<Status(const Request&, const std::string& name)>& serve) {
     ASSIGN_OR_RETURN(const std::string name, aggregator_.gate.admit(proof_of(call), privilege));
-    return serve(name);
+    Request request;
+    return stream.Read(&request) ? serve(request, name) : invalid("the request cannot be read");
   }
 
-  Status describe(v1::FleetStatus& status) const {
+  v1::FleetStatus describe() const {
+    v1::FleetStatus status;
     const Fleet& fleet = aggregator_.fleet;
     status.set_version(PLIMSOLL_VERSION);
     status.set_mode(fleet.dry_run() ? "dry-run" : fleet.paused() ? "paused" : "active");
@@ -81,11 +94,11 @@ class Operations final : public v1::Operations::Service {
     const Status health = fleet.health();
     status.mutable_history()->set_ok(health.ok());
     status.mutable_history()->set_detail(message_of(health));
-    return absl::OkStatus();
+    return status;
   }
 
   Status read_journal(const grpc::ServerContext& call, const v1::FleetJournalRequest& request,
-                      grpc::ServerWriter<v1::JournalEntry>& out) const {
+                      JournalStream& out) const {
     DecisionQuery query{.node = request.node(),
                         .pod = request.journal().pod(),
                         .oldest_first = true,

@@ -51,7 +51,7 @@ class Stopwatch:
             with subprocess.Popen(words, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as process:
                 _, status, used = os.wait4(process.pid, 0)
                 assert status == 0, process.communicate()[1]
-            return used.ru_utime + used.ru_stime
+            return float(used.ru_utime + used.ru_stime)
 
         self._time(name, run)
 
@@ -70,8 +70,9 @@ class Stopwatch:
         return cpu_seconds(self._server) if self._server else 0
 
     def _time(self, name: str, once: Callable[[], float]) -> None:
-        wall, cpu = [], []
-        for _ in range(self._desk.scaled(RUNS, at_least=3)):
+        wall: list[float] = []
+        cpu: list[float] = []
+        while len(wall) < 3 or (len(wall) < RUNS and sum(wall) < 5):
             began, served = time.monotonic(), self._served()
             cpu.append(once() + self._served() - served)
             wall.append(time.monotonic() - began)

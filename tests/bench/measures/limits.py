@@ -7,6 +7,7 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
+from operator import itemgetter
 from pathlib import Path
 
 from grpc import RpcError, secure_channel
@@ -130,11 +131,11 @@ def grpc(desk: Desk) -> None:
         ("groups", False, b"\x7b" * 101 + b"\x7c" * 101),
         ("many fields", True, b"\x78\x01" * 2 * MIB),
         ("many fields", False, b"\x78\x01" * (2 * MIB + 1)),
-        ("one huge message", False, b"\x78\x01" * 100 * MIB),
+        ("a stranger's huge message", False, b"\x78\x01" * 100 * MIB),
     ):
         began, taken = time.monotonic(), False
         with suppress(RpcError):
-            taken = bool(ask(request, timeout=60, metadata=proof))
+            taken = bool(ask(request, timeout=60, metadata=[] if "stranger" in name else proof))
         aggregator.record(name, within, taken, began)
 
 
@@ -143,7 +144,7 @@ def rows(runs: list[Json]) -> Iterator[Row]:
         for within in (True, False):
             if not (cases := having(runs, part=part, within=within)):
                 continue
-            right, slowest = len(having(cases, right=True)), max(cases, key=lambda case: case["wall_ms"])
+            right, slowest = len(having(cases, right=True)), max(cases, key=itemgetter("wall_ms"))
             cpu = f" (CPU {duration(slowest['cpu_ms'])})" if "cpu_ms" in slowest else ""
             yield Row(
                 f"{part.upper().replace('GRPC', 'gRPC')} {'within' if within else 'past'} its limits",
