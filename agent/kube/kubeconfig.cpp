@@ -189,8 +189,8 @@ Result<Credentials> load(const std::vector<fs::path>& files, const CredentialSea
   Credentials credentials;
   ASSIGN_OR_RETURN(const Entry cluster, merged.entry("cluster", names["cluster"]));
   RETURN_IF_ERROR(naming_the_file(cluster.file, [&] { return read_cluster(cluster, credentials); }));
-  // As behind `kubectl proxy`.
-  if (names["user"].empty()) return credentials;
+  // As behind `kubectl proxy`. Like kubectl, we show a user's credentials only over TLS.
+  if (names["user"].empty() || credentials.server.starts_with("http://")) return credentials;
   ASSIGN_OR_RETURN(const Entry user, merged.entry("user", names["user"]));
   RETURN_IF_ERROR(
       naming_the_file(user.file, [&] { return read_user(user, cluster, search.as_kubectl, credentials); }));

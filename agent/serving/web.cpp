@@ -118,6 +118,16 @@ struct RunAtOnce : httplib::TaskQueue {
   void shutdown() override {}
 };
 
+std::string address_of_peer(int socket) {
+  sockaddr_storage place{};
+  socklen_t size = sizeof place;
+  std::array<char, NI_MAXHOST> text{};
+  auto* general = reinterpret_cast<sockaddr*>(&place);
+  if (::getpeername(socket, general, &size) == 0)
+    ::getnameinfo(general, size, text.data(), text.size(), nullptr, 0, NI_NUMERICHOST);
+  return text.data();
+}
+
 void drop_costly_headers(httplib::Request& request) {
   // The library would inflate a body to any size, and take a multipart one apart by recursion.
   request.headers.erase("Content-Encoding");
@@ -135,7 +145,8 @@ class WebServer::Listener final : public httplib::Server {
   explicit Listener(const WebOptions& options)
       : largest_body_(options.largest_body),
         patience_(options.patience),
-        pool_(options.threads, WebOptions::kMostWaiting) {
+        threads_of_one_peer_(std::max(options.threads / 2, 2)),
+        pool_(options.threads, SIZE_MAX) {
     new_task_queue = [] { return new RunAtOnce; };
     set_payload_max_length(largest_body_).set_tcp_nodelay(true);
     // The library's own choice, SO_REUSEPORT, would silently share a busy port.
@@ -144,6 +155,8 @@ class WebServer::Listener final : public httplib::Server {
       ::setsockopt(socket, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
     });
   }
+
+  ~Listener() override { pool_.stop(); }
 
   bool secure(const std::function<bool(SSL_CTX&)>& prepare) {
     tls_.reset(SSL_CTX_new(TLS_server_method()));
@@ -156,12 +169,51 @@ class WebServer::Listener final : public httplib::Server {
   }
 
  private:
+  struct Connection {
+    cgroups::File socket;
+    Time deadline;
+  };
+  // One address has at most half the threads and part of the queue, so its idle connections starve no other.
+  struct Peer {
+    std::deque<Connection> waiting;
+    int threads = 0;
+  };
+
   bool process_and_close_socket(socket_t socket) override {
-    return pool_.add(
-        [this, connection = std::make_shared<cgroups::File>(socket), deadline = Clock::now() + patience_] {
-          BoundedStream stream(connection->descriptor(), deadline);
-          if (!tls_ || stream.shake_hands(*tls_)) answer(stream);
-        });
+    Connection connection{cgroups::File(socket), Clock::now() + patience_};
+    const std::string address = address_of_peer(socket);
+    const std::scoped_lock lock(mutex_);
+    if (waiting_ >= WebOptions::kMostWaiting) return false;
+    Peer& peer = peers_[address];
+    if (peer.waiting.size() >= WebOptions::kMostWaitingOfOnePeer) return false;
+    peer.waiting.push_back(std::move(connection));
+    ++waiting_;
+    if (peer.threads == threads_of_one_peer_) return true;
+    ++peer.threads;
+    return pool_.add([this, address] { serve_next(address); });
+  }
+
+  // Nothing, once the peer has no more use for this thread.
+  std::optional<Connection> take_next(const std::string& address) {
+    const std::scoped_lock lock(mutex_);
+    Peer& peer = peers_[address];
+    if (peer.waiting.empty()) {
+      if (--peer.threads == 0) peers_.erase(address);
+      return std::nullopt;
+    }
+    Connection connection = std::move(peer.waiting.front());
+    peer.waiting.pop_front();
+    --waiting_;
+    return connection;
+  }
+
+  void serve_next(const std::string& address) {
+    const std::optional<Connection> connection = take_next(address);
+    if (!connection) return;
+    BoundedStream stream(connection->socket.descriptor(), connection->deadline);
+    if (!tls_ || stream.shake_hands(*tls_)) answer(stream);
+    // Behind the other peers.
+    pool_.add([this, address] { serve_next(address); });
   }
 
   void answer(BoundedStream& stream) {
@@ -183,8 +235,11 @@ class WebServer::Listener final : public httplib::Server {
 
   const std::size_t largest_body_;
   const Duration patience_;
+  const int threads_of_one_peer_;
   std::unique_ptr<SSL_CTX, decltype(&SSL_CTX_free)> tls_{nullptr, SSL_CTX_free};
-  // Last, so that its threads end first.
+  std::mutex mutex_;
+  std::map<std::string, Peer> peers_;
+  int waiting_ = 0;
   Pool pool_;
 };
 

@@ -18,7 +18,8 @@ struct WebOptions {
   // The request line and the headers together.
   static constexpr std::size_t kLargestHead = 32 << 10;
   // Connections that wait for a thread. More are closed at once.
-  static constexpr int kMostWaiting = 256;
+  static constexpr int kMostWaiting = 512;
+  static constexpr std::size_t kMostWaitingOfOnePeer = 256;
   // For the client to take its reply.
   static constexpr Duration kLongestReply = 30s;
 

@@ -28,6 +28,7 @@ std::string flag_text(const Declaration& setting, const kube::Yaml& value) {
   }
   const char separator = setting.name == "eviction-hard" || setting.name == "eviction-soft" ? '<' : '=';
   std::vector<std::string> items;
+  items.reserve(value.children.size());
   for (const kube::Yaml& item : value.children)
     items.push_back(item.key.empty() ? item.text() : item.key + separator + item.text());
   return fmt::format("{}", fmt::join(items, ","));

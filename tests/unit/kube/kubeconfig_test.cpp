@@ -52,9 +52,10 @@ grant() { echo "{\"apiVersion\": \"client.authentication.k8s.io/v1\", \"status\"
     });
     const fs::path file = write(
         "{exec: {apiVersion: client.authentication.k8s.io/v1, command: ./login, args: [a b], "
-        "env: [{name: PROFILE, value: 7}], provideClusterInfo: true, interactiveMode: Never}}",
-        server.start().server);
-    Http http(operator_credentials(file, "").value());
+        "env: [{name: PROFILE, value: 7}], provideClusterInfo: true, interactiveMode: Never}}");
+    Credentials credentials = operator_credentials(file, "").value();
+    credentials.server = server.start().server;
+    Http http(credentials);
     std::vector<std::string> all;
     for (int done = 0; done < requests; ++done) {
       const auto body = http.call({.path = "/", .timeout = 1min});
@@ -87,6 +88,14 @@ TEST_F(Kubeconfig, OneThatCannotWorkSaysWhy) {
   EXPECT_THAT(error(scratch_.write("empty", "")), HasSubstr("is empty"));
   EXPECT_THAT(error(scratch_.root() / "none"), HasSubstr("No such file"));
   EXPECT_THAT(error_of(operator_credentials(write("{}"), "bb")), HasSubstr("did you mean b?"));
+}
+
+TEST_F(Kubeconfig, NoCredentialIsUsedWithoutTls) {
+  for (const char* user : {"{token: t}", "{tokenFile: t}",
+                           "{exec: {apiVersion: client.authentication.k8s.io/v1, command: ./no}}"}) {
+    const Credentials credentials = operator_credentials(write(user, "http://api"), "").value();
+    EXPECT_TRUE(credentials.token.empty() && credentials.token_file.empty() && !credentials.plugin) << user;
+  }
 }
 
 TEST_F(Kubeconfig, OnlyTheCliLooksWhereKubectlDoes) {
@@ -143,7 +152,7 @@ TEST_F(Kubeconfig, APluginThatFailsIsNamedAndItsOutputIsNotShown) {
   Http http(
       operator_credentials(write("{exec: {apiVersion: client.authentication.k8s.io/v1beta1, command: ./no, "
                                  "installHint: Get it.}}",
-                                 "http://127.0.0.1:1"),
+                                 "https://127.0.0.1:1"),
                            "")
           .value());
   EXPECT_THAT(error_of(http.call({.path = "/"})), HasSubstr("No such file or directory. Get it."));

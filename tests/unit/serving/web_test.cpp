@@ -18,6 +18,7 @@ class Web : public ::testing::Test {
     socklen_t size = sizeof place_;
     {
       const cgroups::File probe(::socket(AF_INET, SOCK_STREAM, 0));
+      if (probe.descriptor() < 0) FAIL() << "no socket";
       ASSERT_EQ(::bind(probe.descriptor(), place(), size), 0);
       ::getsockname(probe.descriptor(), place(), &size);
     }
@@ -29,8 +30,11 @@ class Web : public ::testing::Test {
            }).value();
   }
 
-  cgroups::File send(const std::string& request) {
+  cgroups::File send(const std::string& request, in_addr_t from = INADDR_LOOPBACK) {
     cgroups::File client(::socket(AF_INET, SOCK_STREAM, 0));
+    if (client.descriptor() < 0) throw std::runtime_error("no socket");
+    const sockaddr_in source{.sin_family = AF_INET, .sin_addr = {htonl(from)}};
+    EXPECT_EQ(::bind(client.descriptor(), reinterpret_cast<const sockaddr*>(&source), sizeof source), 0);
     EXPECT_EQ(::connect(client.descriptor(), place(), sizeof place_), 0);
     ::send(client.descriptor(), request.data(), request.size(), MSG_NOSIGNAL);
     return client;
@@ -93,6 +97,20 @@ TEST_F(Web, SlowClientsAreEndedAndDoNotKeepOthersOut) {
   });
   EXPECT_THAT(ask("GET / HTTP/1.1\r\n\r\n"), EndsWith("got 0"));
   EXPECT_THAT(reply_to(slow.back()), StartsWith("HTTP/1.1 408"));
+}
+
+TEST_F(Web, OnePeerCannotTakeAllTheThreadsOrTheWholeQueue) {
+  start({.threads = 4, .patience = 1min});
+  std::vector<cgroups::File> idle(WebOptions::kMostWaitingOfOnePeer + 10);
+  for (cgroups::File& client : idle) client = send("", INADDR_LOOPBACK + 1);
+  EXPECT_THAT(ask("GET / HTTP/1.1\r\n\r\n"), EndsWith("got 0"));
+  // It was answered while the first of them still held a thread, and others had been turned away.
+  const auto is_closed = [](const cgroups::File& client) {
+    char letter = 0;
+    return ::recv(client.descriptor(), &letter, 1, MSG_DONTWAIT) >= 0;
+  };
+  EXPECT_FALSE(is_closed(idle.front()));
+  EXPECT_GE(std::ranges::count_if(idle, is_closed), 8);
 }
 
 }  // namespace
