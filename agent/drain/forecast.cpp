@@ -37,9 +37,8 @@ class Forecaster {
       fates_.push_back(&fate);
       departures_.push_back({&cluster.pods[fate.ruling.pod]});
     }
-    for (std::size_t at = 0; at < cluster.pods.size(); ++at) {
-      const Pod& pod = cluster.pods[at];
-      if (!pod.node && may_wake(pod)) waiting_.push_back(at);
+    find_waiting();
+    for (const Pod& pod : cluster.pods) {
       if (pod.node && !pod.started && !pod.deletion_due) hopefuls_.push_back(&pod);
     }
     too_many_wait_ = waiting_.size() > kMostToPlace;
@@ -68,22 +67,61 @@ class Forecaster {
       if (departure.evicted == Answer::kNo) fate.reasons = fate.ruling.reasons;
       fate.outcome = departure.evicted == Answer::kNo ? Outcome::kBlocked : Outcome::kUnknown;
       fate.reasons.insert(fate.reasons.begin(), departure.holds.begin(), departure.holds.end());
+      const Pod& pod = *departure.pod;
+      if (std::ranges::any_of(departures_, [&](const Departure& other) {
+            return other.pod != &pod && other.evicted != Answer::kNo && other.pod->needs->retries &&
+                   are_siblings(pod, *other.pod) && job_survives(*other.pod) != Answer::kYes;
+          })) {
+        fate.outcome = Outcome::kUnknown;
+        fate.reasons.push_back({"job", pod.controller + " may fail first, and delete it"});
+      }
     }
   }
 
  private:
-  // A drain frees no room on other nodes, so it can help a pod that has none only through rules between pods.
-  bool may_wake(const Pod& pod) const {
-    const auto tolerates_cordon = [](const Toleration& one) {
+  bool may_use_drained_node(const Pod& pod) const {
+    const auto tolerates = [](const Toleration& one) {
       return one.tolerates({kCordonTaint, "", "NoSchedule"});
     };
-    const auto is_kept_off_by = [&](const Departure& departure) {
-      return std::ranges::any_of(departure.pod->anti_affinity,
-                                 [&](const PodTerm& term) { return cluster_.matches(term, pod); });
+    const auto suits = [&pod](const Node& node) {
+      const auto admits = [&node](const NodeRule& rule) { return rule.admits(node); };
+      return node.drained && std::ranges::all_of(pod.needs->node_rules, admits);
     };
-    return !pod.unschedulable || !pod.anti_affinity.empty() || !pod.needs->affinity.empty() ||
-           !pod.needs->spreads.empty() || std::ranges::any_of(pod.needs->tolerations, tolerates_cordon) ||
-           std::ranges::any_of(departures_, is_kept_off_by);
+    return (std::ranges::any_of(pod.needs->tolerations, tolerates) ||
+            std::ranges::any_of(pod.needs->spreads, &Spread::honours_taints)) &&
+           std::ranges::any_of(cluster_.nodes, suits);
+  }
+
+  bool has_a_rule_with(const Pod& pod, const Pod& other) const {
+    const auto names = [this](const std::vector<PodTerm>& terms, const Pod& one) {
+      return std::ranges::any_of(terms, [&](const PodTerm& term) { return cluster_.matches(term, one); });
+    };
+    const auto counts_it = [&](const Spread& spread) { return cluster_.matches(spread.term, other); };
+    return names(pod.anti_affinity, other) || names(other.anti_affinity, pod) ||
+           names(pod.needs->affinity, other) || std::ranges::any_of(pod.needs->spreads, counts_it);
+  }
+
+  // A drain frees no room on other nodes. It can help a pod that the scheduler has given up on only through
+  // the drained nodes themselves, or through a rule with a pod that moves.
+  void find_waiting() {
+    std::vector<std::size_t> asleep;
+    std::vector<const Pod*> moving;
+    moving.reserve(departures_.size());
+    for (const Departure& departure : departures_) moving.push_back(departure.pod);
+    const auto wake_if = [&](auto wakes) {
+      std::erase_if(asleep, [&](std::size_t at) {
+        if (!wakes(cluster_.pods[at])) return false;
+        waiting_.push_back(at);
+        moving.push_back(&cluster_.pods[at]);
+        return true;
+      });
+    };
+    for (std::size_t at = 0; at < cluster_.pods.size(); ++at) {
+      if (!cluster_.pods[at].node) asleep.push_back(at);
+    }
+    wake_if([this](const Pod& pod) { return !pod.unschedulable || may_use_drained_node(pod); });
+    for (std::size_t next = 0; next < moving.size() && waiting_.size() <= kMostToPlace; ++next)
+      wake_if([this, other = moving[next]](const Pod& pod) { return has_a_rule_with(pod, *other); });
   }
 
   // Of a Job's pod: whether the evictions leave the Job a retry.

@@ -163,6 +163,9 @@ class PaperNodes(ExitStack):
             ending = "deletionTimestamp" in pod["metadata"] and STUCK not in pod["metadata"]["labels"]
             if ending or (pod["status"]["phase"] != "Running" and condition(pod, "PodScheduled") != "False"):
                 return pod
+        for claim in self.api.items("persistentvolumeclaims"):
+            if claim["status"]["phase"] != "Bound" and claim["metadata"]["namespace"] in self._namespaces:
+                return claim
         owned = Counter(owner["uid"] for pod in pods for owner in pod["metadata"].get("ownerReferences", []))
         for each in [*self.api.items("replicasets"), *self.api.items("statefulsets")]:
             in_order = each["spec"].get("podManagementPolicy") == "OrderedReady"

@@ -182,6 +182,9 @@ Pod parse_pod(const json& pod) {
              .finished = phase == "Succeeded" || phase == "Failed",
              .unschedulable = text_at(condition_of(pod, "PodScheduled"), {"reason"}) == "Unschedulable" &&
                               at(pod, {"status", "nominatedNodeName"}).is_null()};
+  // A claim may be bound at any moment.
+  if (text_at(condition_of(pod, "PodScheduled"), {"message"}).find("unbound immediate") != std::string::npos)
+    parsed.unschedulable = false;
   for (const Qos qos : {Qos::kBurstable, Qos::kGuaranteed}) {
     if (text_at(pod, {"status", "qosClass"}) == name_of(qos)) parsed.qos = qos;
   }

@@ -19,7 +19,7 @@ from ..machines import Machine
 from ..measure import Measure, Row, having
 from ..rig import Desk
 
-SIDE_BY_SIDE = 20
+SIDE_BY_SIDE = 40
 REPLICAS = 10
 PODS_ON_A_NODE = 30
 ZONE = "topology.kubernetes.io/zone"

@@ -173,6 +173,24 @@ TEST_F(Forecast, ABlockedPodHoldsUpLaterNodesButNotItsOwn) {
   EXPECT_EQ(said(), "a blocked budget; b rescheduled; c rescheduled");
 }
 
+TEST_F(Forecast, AFailingJobTakesItsBlockedPodsToo) {
+  add("j0", 0).needs->retries = 0;
+  add("j1", 0).needs->retries = 0;
+  add_budget("j", 1);
+  EXPECT_EQ(said(), "j0 lost job; j1 unknown budget job");
+}
+
+TEST_F(Forecast, AWaitingPodCompetesOnlyIfTheDrainCouldHelpIt) {
+  add("a", 0, 600);
+  add("x", 2, 600);
+  Pod& waiting = add("w", std::nullopt, 600);
+  waiting.unschedulable = true;
+  waiting.anti_affinity = {term("z", "zone")};
+  EXPECT_EQ(said(), "a rescheduled");
+  waiting.anti_affinity = {term("a", "zone")};
+  EXPECT_EQ(said(), "a unknown order");
+}
+
 TEST_F(Forecast, BudgetsTreatUnreadyPodsAsTheApiServerDoes) {
   Pod& pod = add("a", 0);
   pod.ready = false;
