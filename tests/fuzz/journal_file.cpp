@@ -16,7 +16,7 @@ std::vector<std::string> records_of(const journal::File& file) {
   std::vector<std::string> records;
   for (std::uint64_t sequence = 0, before = 0; auto record = file.next(sequence); before = sequence) {
     require(sequence > before);
-    records.push_back(*std::move(record));
+    records.push_back(*record);
   }
   return records;
 }

@@ -102,13 +102,16 @@ void Worker::stop() {
 }
 
 bool Jobs::start(const std::string& key, std::function<void()> task) {
-  if (std::ranges::any_of(simulation::jobs, [&key](const auto& job) { return job.first == key; }))
+  if (stopped_ || std::ranges::any_of(simulation::jobs, [&key](const auto& job) { return job.first == key; }))
     return false;
   simulation::jobs.emplace_back(key, std::move(task));
   return true;
 }
 
-void Jobs::stop() { simulation::jobs.clear(); }
+void Jobs::stop() {
+  stopped_ = true;
+  simulation::jobs.clear();
+}
 
 namespace daemon {
 

@@ -116,8 +116,8 @@ TEST(Plan, WhateverIsAdmittedIsSafe) {
     if (!plan.ok() || plan->to.empty()) return;
     const Resources after = plan->to.at("app");
     RC_ASSERT(derive_qos(pod.with(plan->to)) == pod.qos);
-    RC_ASSERT(after.cpu.request <= after.cpu.limit && after.memory.request <= after.memory.limit);
-    RC_ASSERT(after.memory.limit > peak);
+    RC_ASSERT((after.cpu.request <= after.cpu.limit && after.memory.request <= after.memory.limit));
+    RC_ASSERT((after.memory.limit > peak));
   }));
 }
 
