@@ -25,6 +25,7 @@ KUBELET_DEFAULTS: Json = {
     "evictionPressureTransitionPeriod": "1s",
     "authentication": {"x509": {"clientCAFile": AUTHORITY}},
     "makeIPTablesUtilChains": False,
+    "failSwapOn": False,
     # The lab's one image cannot be pulled again.
     "imageGCHighThresholdPercent": 100,
 }

@@ -38,6 +38,7 @@ def killed(unit: str, stage: Stage) -> Course:
     """systemd starts it again."""
     if unit == "kubelet":
         stage.guest.run(": >/var/log/kubelet.log")
+        stage.kubelet_was_killed = True
     _signal_unit(stage, unit, "KILL")
     yield
 
@@ -57,10 +58,11 @@ def _kill_daemon_after(stage: Stage, unchanged: str) -> Course:
     """From inside the guest, to strike within a few milliseconds of a step."""
     delay = stage.random.choice([0, 0, 0.02, 0.1, 0.5])
     pause = f"sleep {delay}" if delay else ":"
-    script = f"pid={DAEMON_PID}; while {unchanged}; do :; done; {pause}; kill -9 $pid"
-    stage.guest.run(f"setsid -f flock /run/trap timeout 10 nice sh -c {shlex.quote(script)} >/dev/null 2>&1")
+    script = f"pid={DAEMON_PID}; while {unchanged} && [ -e /run/armed ]; do :; done; {pause}; kill -9 $pid"
+    stage.guest.run(f": >/run/armed; setsid -f flock /run/trap sh -c {shlex.quote(script)} >/dev/null 2>&1")
     yield
-    stage.guest.run("flock /run/trap true")
+    # If another fault has kept the step from coming, it strikes now.
+    stage.guest.run("rm /run/armed; flock /run/trap true")
 
 
 def daemon_killed_as_victim_dies(stage: Stage) -> Course:

@@ -16,13 +16,20 @@ def _manifests(stage: Stage) -> dict[str, Json]:
     return {each["metadata"]["uid"]: each for each in stage.node.api.items("pods", stage.node.namespace)}
 
 
+def lost_by_runtime(stage: Stage) -> list[str]:
+    """A containerd that restarts can fail to find a sandbox's shim, and kubelet then starts the pod anew."""
+    return [each.name for each in stage.bystanders
+            if not each.alive() and stage.node.events(each, "SandboxChanged")]
+
+
 def wrong_victims(stage: Stage, journal: list[Json]) -> list[str]:
     """The leaker has the lowest priority of those that may go, and its end always cures the shortage."""
     named = {each["pod"] for each in journal if each["kind"] == "evict" and "/leaker-" not in each["pod"]}
     others = (each for uid, each in _manifests(stage).items() if uid != stage.cast.leaker.uid)
     marked = {each["metadata"]["name"] for each in others
               if _is_disrupted(each) or each["status"]["phase"] == "Failed"}
-    return sorted(named | marked | {each.name for each in stage.bystanders if not each.alive()})
+    dead = {each.name for each in stage.bystanders if not each.alive()} - set(lost_by_runtime(stage))
+    return sorted(named | marked | dead)
 
 
 def leakers_fate(stage: Stage) -> str:

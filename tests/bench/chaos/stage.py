@@ -9,7 +9,7 @@ from lab.daemon import STATE
 from lab.disks import filesystem, mount_spare
 from lab.specs import under_crun
 
-from ..machines import KUBELET_ASIDE
+from ..machines import KUBELET_ASIDE, ensure_kubelet
 from ..rig import Rig
 from ..workloads import rescuable, start_when_admitted, wait_braked
 
@@ -30,7 +30,8 @@ class Stage:
     def __init__(self, rig: Rig) -> None:
         self.rig, self.node, self.guest, self.daemon = rig, rig.cluster, rig.guest, rig.daemon
         self.random = rig.random
-        self.node.configure_kubelet(KUBELET_ASIDE | {"failSwapOn": False})
+        ensure_kubelet(self.node, KUBELET_ASIDE)
+        self.kubelet_was_killed = False
         self._make_disks()
         self.bystanders = start_when_admitted(
             self.node,
@@ -78,6 +79,7 @@ class Stage:
         wait_braked(self.cast.burster)
 
     def end_round(self) -> None:
+        self.bystanders = [each if each.alive() else self.node.running(each.name) for each in self.bystanders]
         self.node.remove(self.cast.leaker, self.cast.burster)
 
     def wait_serving(self) -> None:
@@ -85,7 +87,8 @@ class Stage:
         wait_for("the API server", self.node.api.ready, timeout=180)
         wait_for("containerd", lambda: self.guest.succeeds("systemctl is-active containerd"))
         self.node.wait_runtime()
-        self.node.wait_kubelet()
+        if self.kubelet_was_killed:
+            self.node.wait_kubelet()
         wait_for("the daemon", lambda: self.daemon.cli("status").code == 0, interval=0.5)
 
     def _make_disks(self) -> None:

@@ -92,6 +92,7 @@ def one_round(stage: Stage, faults: list[Fault]) -> bool:
         seconds=seconds,
         troubles=judge.troubles(stage) if seconds is None else [],
         wrong_victims=wrong,
+        lost_by_runtime=judge.lost_by_runtime(stage),
         # The one record that was overwritten is past saving.
         lost=max(0, len(stored - as_texts(journal)) - (CORRUPT_JOURNAL in faults)) + unrecorded,
     )
@@ -121,7 +122,8 @@ def rows(runs: list[Json]) -> Iterator[Row]:
     yield Row(
         f"{len(faults)} faults of {len(set(faults))} kinds, in {len(runs)} rounds",
         f"{wrong} wrong victims; {len(runs) - len(seconds)} rounds left a pod throttled, half evicted or "
-        f"at odds with its spec; {lost} stored records lost. Leakers: {fates}",
+        f"at odds with its spec; {lost} stored records lost. Leakers: {fates}. "
+        f"Bystanders that containerd lost as it restarted: {sum(map(len, column(runs, 'lost_by_runtime')))}",
         "none of the three",
         not wrong and not lost and len(seconds) == len(runs),
     )
