@@ -28,15 +28,19 @@ Status run(const Settings& settings, const std::optional<kube::Credentials>& cre
 
   Daemon daemon(settings, credentials, warden, probes);
   ASSIGN_OR_RETURN(const auto service, Service::start(daemon));
-  // A busy port is no reason to leave the node unguarded.
-  const auto metrics = serve_metrics(daemon);
+  // A busy port is no reason to leave the node unguarded, nor to stay silent once it is free.
+  auto metrics = serve_metrics(daemon);
   if (!metrics.ok()) spdlog::error("{}", message_of(metrics.status()));
+  const auto is_alive = [&] {
+    if (!metrics.ok()) metrics = serve_metrics(daemon);
+    return warden.guard_is_running();
+  };
   lifecycle.serve({.ready =
                        [&, logged = false]() mutable {
                          if (daemon.armed() && !std::exchange(logged, true)) spdlog::info("armed");
                          return logged;
                        },
-                   .alive = [&warden] { return warden.guard_is_running(); },
+                   .alive = is_alive,
                    .must_restart = [&] { return stepping_down = must_step_down(settings); },
                    .on_bad_settings =
                        [&daemon](const std::string& why) {

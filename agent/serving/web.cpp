@@ -3,6 +3,7 @@
 #include <absl/strings/ascii.h>
 #include <httplib.h>
 #include <poll.h>
+#include <spdlog/spdlog.h>
 
 #include "agent/threads/pool.h"
 #include "cgroups/file.h"
@@ -13,9 +14,7 @@ namespace {
 // One connection. The library's own takes lines and headers of any size, for as long as bytes trickle in.
 class BoundedStream final : public httplib::Stream {
  public:
-  BoundedStream(int socket, Time deadline) : socket_(socket), deadline_(deadline) {
-    ::fcntl(socket, F_SETFL, O_NONBLOCK);
-  }
+  BoundedStream(int socket, Time deadline) : socket_(socket), deadline_(deadline) {}
 
   bool shake_hands(SSL_CTX& context) {
     tls_.reset(SSL_new(&context));
@@ -112,12 +111,6 @@ class BoundedStream final : public httplib::Stream {
   bool replying_ = false;
 };
 
-// So that the listener sees each connection as it is accepted.
-struct RunAtOnce : httplib::TaskQueue {
-  void enqueue(std::function<void()> task) override { task(); }
-  void shutdown() override {}
-};
-
 std::string address_of_peer(int socket) {
   sockaddr_storage place{};
   socklen_t size = sizeof place;
@@ -147,7 +140,6 @@ class WebServer::Listener final : public httplib::Server {
         patience_(options.patience),
         threads_of_one_peer_(std::max(options.threads / 2, 2)),
         pool_(options.threads, SIZE_MAX) {
-    new_task_queue = [] { return new RunAtOnce; };
     set_payload_max_length(largest_body_).set_tcp_nodelay(true);
     // The library's own choice, SO_REUSEPORT, would silently share a busy port.
     set_socket_options([](int socket) {
@@ -165,7 +157,26 @@ class WebServer::Listener final : public httplib::Server {
 
   // With the library's backlog of five, a burst would wait a second for TCP to try again.
   bool open(const Address& address) {
-    return bind_to_port(address.host, address.port) && ::listen(svr_sock_, WebOptions::kMostWaiting) == 0;
+    if (!bind_to_port(address.host, address.port)) return false;
+    listening_ = cgroups::File(svr_sock_);
+    return ::listen(svr_sock_, WebOptions::kMostWaiting) == 0;
+  }
+
+  // The library's own loop ends for good at almost any error, such as a moment without memory.
+  void accept_until(const std::stop_token& stop) {
+    const std::stop_callback wake(stop, [this] { ::shutdown(listening_.descriptor(), SHUT_RDWR); });
+    for (bool failing = false;;) {
+      cgroups::File socket(
+          ::accept4(listening_.descriptor(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
+      if (stop.stop_requested()) return;
+      if (!std::exchange(failing, !socket) && failing)
+        spdlog::warn("{}", message_of(cgroups::errno_status("cannot accept a connection for now")));
+      if (failing) {
+        std::this_thread::sleep_for(20ms);
+      } else {
+        queue({std::move(socket), Clock::now() + patience_});
+      }
+    }
   }
 
  private:
@@ -179,18 +190,17 @@ class WebServer::Listener final : public httplib::Server {
     int threads = 0;
   };
 
-  bool process_and_close_socket(socket_t socket) override {
-    Connection connection{cgroups::File(socket), Clock::now() + patience_};
-    const std::string address = address_of_peer(socket);
+  void queue(Connection connection) {
+    const std::string address = address_of_peer(connection.socket.descriptor());
     const std::scoped_lock lock(mutex_);
-    if (waiting_ >= WebOptions::kMostWaiting) return false;
+    if (waiting_ >= WebOptions::kMostWaiting) return;
     Peer& peer = peers_[address];
-    if (peer.waiting.size() >= WebOptions::kMostWaitingOfOnePeer) return false;
+    if (peer.waiting.size() >= WebOptions::kMostWaitingOfOnePeer) return;
     peer.waiting.push_back(std::move(connection));
     ++waiting_;
-    if (peer.threads == threads_of_one_peer_) return true;
+    if (peer.threads == threads_of_one_peer_) return;
     ++peer.threads;
-    return pool_.add([this, address] { serve_next(address); });
+    pool_.add([this, address] { serve_next(address); });
   }
 
   // Nothing, once the peer has no more use for this thread.
@@ -237,6 +247,7 @@ class WebServer::Listener final : public httplib::Server {
   const Duration patience_;
   const int threads_of_one_peer_;
   std::unique_ptr<SSL_CTX, decltype(&SSL_CTX_free)> tls_{nullptr, SSL_CTX_free};
+  cgroups::File listening_;
   std::mutex mutex_;
   std::map<std::string, Peer> peers_;
   int waiting_ = 0;
@@ -245,11 +256,7 @@ class WebServer::Listener final : public httplib::Server {
 
 WebServer::WebServer(const WebOptions& options) : listener_(std::make_unique<Listener>(options)) {}
 
-WebServer::~WebServer() {
-  // A stop before the listener has begun would be lost.
-  while (thread_.joinable() && !finished_ && !listener_->is_running()) std::this_thread::yield();
-  listener_->stop();
-}
+WebServer::~WebServer() = default;
 
 Result<std::unique_ptr<WebServer>> WebServer::start(const Address& address, const WebOptions& options,
                                                     const Routes& routes) {
@@ -260,10 +267,7 @@ Result<std::unique_ptr<WebServer>> WebServer::start(const Address& address, cons
     return absl::InternalError("its certificate, or the authority of its clients, is unusable");
   routes(listener);
   if (!listener.open(address)) return cgroups::errno_status("cannot listen on " + address.text());
-  web->thread_ = std::jthread([self = web.get()] {
-    self->listener_->listen_after_bind();
-    self->finished_ = true;
-  });
+  web->thread_ = std::jthread([&listener](const std::stop_token& stop) { listener.accept_until(stop); });
   return web;
 }
 

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <atomic>
 #include <functional>
 #include <memory>
 #include <thread>
@@ -47,7 +46,6 @@ class WebServer {
   explicit WebServer(const WebOptions& options);
 
   const std::unique_ptr<Listener> listener_;
-  std::atomic<bool> finished_ = false;
   std::jthread thread_;
 };
 
