@@ -8,6 +8,7 @@ from datetime import datetime
 import pytest
 
 from lab import MIB, controller, load, pod, wait_for
+from lab.adapters import api_service, wait_served
 from lab.api import Api, ApiError
 from lab.autoscaling import Vpa
 from lab.host import announce
@@ -56,7 +57,8 @@ class Release:
             """kubectl delete --ignore-not-found namespace/plimsoll persistentvolume/lab node/other \
             mutatingwebhookconfiguration/plimsoll \
             {clusterrole,clusterrolebinding}/{plimsolld,plimsoll-{aggregator,viewer,uninstall}} \
-            validatingadmissionpolicy{,binding}/plimsolld-{pods,nodes,events}"""
+            {clusterrole,clusterrolebinding}/plimsoll-metrics-{api,reader} \
+            validatingadmissionpolicy{,binding}/{plimsolld-{pods,nodes,events},plimsoll-metrics-api}"""
         )
         self.node.guest.run(f"rm -rf {VOLUME} /var/lib/plimsoll")
 
@@ -152,7 +154,8 @@ def roll_daemons(release):
 @pytest.mark.cluster
 def test_the_chart_is_tried_then_acts_and_is_upgraded_and_removed(node, release):
     release.run("kubectl apply -f manifests/namespace.yaml -f manifests/crds")
-    release.run("helm install plimsoll manifests/chart -n plimsoll --set dryRun=true --wait --timeout 6m")
+    release.run("helm install plimsoll manifests/chart -n plimsoll --set dryRun=true --wait --timeout 6m "
+                "--set metricsApi.enabled=true,keda.enabled=true")
     web, leaker = node.start(
         controller("Deployment", pod("web", load.hold(20), "cpu=50m,memory=64Mi")),
         controller("Deployment", pod("leaker", load.leak(200, 850), "memory=32Mi")),
@@ -168,6 +171,11 @@ def test_the_chart_is_tried_then_acts_and_is_upgraded_and_removed(node, release)
     wait_for("the new line, and the aggregator", reloaded, 240, 2)
     checks = json.loads(release.ask("daemonset/plimsolld", "doctor -o json"))["checks"]
     assert [each for each in checks if each["verdict"] != "ok"] == []
+
+    wait_served(node.api)
+    assert web.name in release.run(f"kubectl top pods -n {node.namespace} -l app=web")
+    assert "PRIVATE KEY" in release.run(
+        "kubectl -n plimsoll exec deployment/plimsoll-aggregator -- plimsoll-aggregator --certify-keda")
 
     leaker.app.begin()
     assert (
@@ -213,5 +221,6 @@ def test_the_chart_is_tried_then_acts_and_is_upgraded_and_removed(node, release)
     assert_no_trace(node, braked)
     kinds = "mutatingwebhookconfigurations,validatingadmissionpolicies,clusterroles,clusterrolebindings"
     assert "plimsoll" not in release.run(f"kubectl get {kinds} -o name")
+    assert api_service(node.api) is None
     assert vpa.recommendation()
     node.api.delete("verticalpodautoscalers", node.namespace)

@@ -152,4 +152,4 @@ class Scaler(ExitStack):
         asked, answered = map(messages.GetPrototype, (method.input_type, method.output_type))
         request = asked(object=fields) if name == "GetMetrics" else asked(**fields)
         send = self._channel.unary_stream(f"/externalscaler.ExternalScaler/{name}", None, answered.FromString)
-        return iter(send(request.SerializeToString(), timeout=180))
+        return iter(send(request.SerializeToString(), timeout=600))

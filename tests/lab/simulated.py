@@ -48,7 +48,7 @@ def live_pod(
     containers: Sequence[str] = ("app",), **more: float,
 ) -> Json:
     """`more` has fields of LiveCgroup."""
-    figures = {"cpu_nanocores": millicores * 10**6, "working_set_bytes": memory_mib * MIB, **more}
+    figures: Json = {"cpu_nanocores": millicores * 10**6, "working_set_bytes": memory_mib * MIB, **more}
     return {"namespace_name": namespace, "name": name,
             "containers": [{"name": each, **figures} for each in containers]}
 

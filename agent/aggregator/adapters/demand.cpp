@@ -73,13 +73,16 @@ Result<Demand> measure(const Trigger& trigger, const cluster::State& state, cons
                                            in_quotes(trigger.scaled_object)));
   }
   const std::string& workload = scaler->second.target;
-  int replicas = 0;
+  const auto controller = space.controllers.find(workload);
+  const std::optional<int> wanted =
+      controller == space.controllers.end() ? std::nullopt : controller->second.replicas;
+  int ready = 0;
   int measured = 0;
   double sum = 0;
   for (const auto& [name, pod] : space.pods) {
     if (pod.terminating || std::ranges::count(cluster::lineage(space, *pod.blueprint), workload) == 0)
       continue;
-    ++replicas;
+    ready += pod.ready_since ? 1 : 0;
     // A pod that is starting is often short of CPU, and more pods would not help it.
     const std::shared_ptr<const Live> live = pod.ready_since ? live_of(pod.node) : nullptr;
     const v1::LivePod* usage = live ? live->find(trigger.namespace_name, name) : nullptr;
@@ -87,14 +90,17 @@ Result<Demand> measure(const Trigger& trigger, const cluster::State& state, cons
     measured += percent ? 1 : 0;
     sum += percent.value_or(0);
   }
-  if (replicas == 0) return Demand{.active = !trigger.activation};
+  if (measured == 0 && wanted == 0) return Demand{.active = !trigger.activation};
   if (measured == 0) {
     return absl::UnavailableError(
         fmt::format("no ready pod of {} has a fresh reading of {}{}", in_quotes(workload), trigger.signal,
                     trigger.container.empty() ? "" : " for the container " + in_quotes(trigger.container)));
   }
   // The others count as idle where the workload would grow, and as on target where it would shrink.
-  const double cautious = std::min(sum + (replicas - measured) * trigger.target, replicas * trigger.target);
+  // A rollout's surge is no part of them, or one that is stuck would add replicas without end.
+  const int replicas = wanted.value_or(ready);
+  const double cautious =
+      std::min(sum + std::max(replicas - measured, 0) * trigger.target, replicas * trigger.target);
   return Demand{std::max(sum, cautious), !trigger.activation || sum / measured > *trigger.activation};
 }
 

@@ -1,6 +1,7 @@
 #include "agent/aggregator/adapters/front_proxy.h"
 
 #include <absl/strings/ascii.h>
+#include <httplib.h>
 
 #include "agent/kube/json.h"
 #include "agent/model/text.h"
@@ -60,7 +61,9 @@ Result<json> FrontProxy::user_of(const std::string& common_name, const Headers& 
   if (const auto uids = values_of(uid_headers, headers); !uids.empty()) user["uid"] = uids.front();
   for (const auto& [name, value] : headers) {
     for (const std::string& prefix : extra_prefixes) {
-      if (name.starts_with(prefix)) user["extra"][name.substr(prefix.size())].push_back(value);
+      // Only an extra's key is unescaped: the API server strips a client's own headers by their exact names.
+      if (name.starts_with(prefix))
+        user["extra"][httplib::detail::decode_url(name.substr(prefix.size()), false)].push_back(value);
     }
   }
   return user;

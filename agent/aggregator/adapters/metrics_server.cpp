@@ -13,11 +13,9 @@ namespace {
 
 constexpr int kThreads = 16;
 
-// An extra's key is escaped in its header's name.
 FrontProxy::Headers headers_of(const httplib::Request& request) {
   FrontProxy::Headers headers;
-  for (const auto& [name, value] : request.headers)
-    headers.emplace(httplib::detail::decode_url(absl::AsciiStrToLower(name), false), value);
+  for (const auto& [name, value] : request.headers) headers.emplace(absl::AsciiStrToLower(name), value);
   return headers;
 }
 

@@ -24,6 +24,7 @@ struct Registration::Found {
   // NAMESPACE/NAME.
   std::string service;
   bool is_ours = false;
+  bool has_our_owner = false;
   std::string bundle;
   bool available = false;
   std::string complaint;
@@ -36,6 +37,8 @@ Result<Registration::Found> Registration::find() {
                 .service = text_at(service, {"namespace"}) + "/" + text_at(service, {"name"}),
                 .bundle = text_at(object, {"spec", "caBundle"})};
     found.is_ours = found.service == namespace_name_ + "/" + kName;
+    for (const json& owner : at(object, {"metadata", "ownerReferences"}))
+      found.has_our_owner = found.has_our_owner || at(owner, {"name"}) == kName;
     for (const json& condition : at(object, {"status", "conditions"})) {
       if (at(condition, {"type"}) != "Available") continue;
       found.available = at(condition, {"status"}) == "True";
@@ -82,7 +85,17 @@ Status Registration::withdraw() {
 Status Registration::keep(const std::string& authority, Time now) {
   if (now < rest_until_) return withdrawn_for_;
   const Result<Found> found = find();
-  if (!found.ok() && !absl::IsNotFound(found.status())) return found.status();
+  if (!found.ok() && !absl::IsNotFound(found.status())) {
+    // An API server that has been down needs a moment to reach us again.
+    last_well_ = now;
+    return found.status();
+  }
+  if (found.ok() && !found->is_ours && found->has_our_owner) {
+    return absl::FailedPreconditionError(fmt::format(
+        "the Service {} took over our APIService, which would be deleted with Plimsoll. Prevent that with: "
+        R"(kubectl patch apiservice {} -p '{{"metadata":{{"ownerReferences":null}}}}')",
+        in_quotes(found->service), kApiService));
+  }
   if (found.ok() && !found->is_ours)
     return absl::AlreadyExistsError(fmt::format("the Service {} already does", in_quotes(found->service)));
   if (!found.ok() || found->bundle != absl::Base64Escape(authority)) {

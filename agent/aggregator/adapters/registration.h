@@ -15,7 +15,7 @@ class Registration {
   static constexpr const char* kName = "plimsoll-metrics-api";
   // If the API server cannot reach us for so long, it is withdrawn for a while.
   static constexpr Duration kPatience = 1min;
-  static constexpr Duration kRest = 10min;
+  static constexpr Duration kRest = 2min;
 
   Registration(kube::Http& api, std::string namespace_name)
       : api_(api), namespace_name_(std::move(namespace_name)) {}
@@ -37,7 +37,7 @@ class Registration {
 
   kube::Http& api_;
   const std::string namespace_name_;
-  // When it was last made, or seen to be available.
+  // When it was last made, seen to be available, or could not be read.
   Time last_well_;
   Time rest_until_;
   Status withdrawn_for_;

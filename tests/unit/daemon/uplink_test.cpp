@@ -1,3 +1,4 @@
+#include "agent/daemon/uplink/live_meter.h"
 #include "agent/daemon/uplink/outbox.h"
 #include "agent/daemon/uplink/usage_meter.h"
 #include "tests/unit/support/matchers.h"
@@ -79,6 +80,42 @@ TEST(UsageMeter, AKillGoesToTheOnlyContainerWhoseLimitThePodReached) {
 
   scratch.write("memory.peak", std::to_string((1_GiB).count));
   EXPECT_FALSE(meter.note_kills(entry, 1, /*at_limit=*/true, Clock::now()));
+}
+
+TEST(LiveMeter, AveragesCpuOverTheWindowAndThrottlingOverIdleTimeToo) {
+  const Scratch scratch;
+  Time now;
+  const auto after_a_second = [&](int used_milliseconds, int throttled_periods) {
+    now += 1s;
+    for (const std::filesystem::path cgroup : {".", "app"}) {
+      scratch.write(cgroup / "cpu.stat", fmt::format("usage_usec {0}000\nnr_periods {1}\nnr_throttled {1}\n",
+                                                     used_milliseconds, throttled_periods));
+      scratch.write(cgroup / "memory.stat",
+                    "anon 500\nfile 300\nshmem 0\ninactive_file 100\nactive_file 200\n"
+                    "slab_reclaimable 0\nworkingset_refault_file 0\n");
+    }
+  };
+  after_a_second(0, 0);
+  scratch.write("app/memory.current", "1000");
+  PodTable table{.pods = {{.containers = {{.name = "app", .id = "1", .cgroup = scratch.root() / "app"}}}}};
+  LiveMeter meter(2s, scratch.root(), [&now] { return now; });
+  EXPECT_FALSE(meter.read(table));
+  v1::LiveUsage usage;
+  for (const int used : {900, 1000, 1100, 1500}) {
+    after_a_second(used, 2);
+    usage = meter.read(table).value_or(v1::LiveUsage());
+  }
+  ASSERT_EQ(usage.pods_size(), 1);
+  const v1::LiveCgroup& app = usage.pods(0).containers(0);
+  EXPECT_EQ(app.cpu_nanocores(), 250'000'000);
+  EXPECT_EQ(app.working_set_bytes(), 900);
+  EXPECT_EQ(app.throttled_percent(), 5);
+  EXPECT_FALSE(app.has_cpu_stall_percent());
+  EXPECT_EQ(usage.node().working_set_bytes(), 700);
+
+  table.pods[0].containers.push_back({.name = "new", .id = "2", .cgroup = scratch.root() / "app"});
+  after_a_second(1500, 2);
+  EXPECT_EQ(meter.read(table).value_or(usage).pods_size(), 0);
 }
 
 }  // namespace
