@@ -38,6 +38,11 @@ def _pod(index: int) -> Json:
     }
 
 
+def _node(index: int) -> Json:
+    name = f"a-node-of-the-cluster-{index}"
+    return {"metadata": {"name": name, "labels": {f"node.kubernetes.io/label-{n}": name for n in range(15)}}}
+
+
 def made_up_vpa(index: int) -> Json:
     metadata = _metadata(index)
     advice = [{"containerName": name, "target": {"cpu": "101m", "memory": "64Mi"},
@@ -63,6 +68,12 @@ class FakeCluster(ThreadingHTTPServer):
         self.watched: set[str] = set()
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
+    def become_front_proxy(self, nodes: int, authority: str) -> None:
+        """Also lists nodes, and says how an extension's callers prove themselves."""
+        self.kinds["nodes"] = (nodes, _node)
+        self.objects["extension-apiserver-authentication"] = {"data": {
+            "requestheader-client-ca-file": authority, "requestheader-username-headers": '["X-Remote-User"]'}}
+
     def server_close(self) -> None:
         self.shutdown()
         super().server_close()
@@ -81,6 +92,13 @@ class _Handler(BaseHTTPRequestHandler):
 
     def log_message(self, *_: object) -> None:
         pass
+
+    def do_POST(self) -> None:
+        """Allows whatever a review asks about."""
+        self.rfile.read(int(self.headers["Content-Length"]))
+        self.send_response(201)
+        self.end_headers()
+        self.wfile.write(b'{"status": {"allowed": true}}')
 
     def do_GET(self) -> None:
         url = urlsplit(self.path)

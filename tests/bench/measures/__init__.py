@@ -2,8 +2,8 @@
 
 from . import (
     bursts, commands, culprits, dead_daemon, defaults, drains, faults, fleet, growth, harmless, idle,
-    large_cluster, lift, limits, many_pods, million_files, outage, probes, reaction, resizes, soak, steady,
-    streaming, vpa,
+    large_cluster, lift, limits, many_pods, metrics_api, million_files, outage, probes, reaction, resizes,
+    soak, steady, streaming, vpa,
 )
 
 MEASURES = [
@@ -28,6 +28,8 @@ MEASURES = [
     outage.MEASURE,
     fleet.MEASURE,
     large_cluster.MEASURE,
+    metrics_api.STEP,
+    metrics_api.COST,
     commands.MEASURE,
     limits.MEASURE,
     drains.MEASURE,
