@@ -114,7 +114,7 @@ class _Handler(BaseHTTPRequestHandler):
             self.wfile.write(json.dumps(self.server.objects[kind]).encode())
             return
         selected = f"{kind}?{query.get('fieldSelector', [''])[0]}"
-        count, make = self.server.kinds.get(selected) or self.server.kinds.get(kind, (0, _pod))
+        count, make = self.server.kinds.get(selected if selected in self.server.kinds else kind, (0, _pod))
         start = int(query.get("continue", ["0"])[0])
         metadata = {"resourceVersion": "1", "continue": str(start + PAGE) if start + PAGE < count else ""}
         items = [make(index) for index in range(start, min(start + PAGE, count))]

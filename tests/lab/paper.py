@@ -15,6 +15,7 @@ import threading
 import time
 from collections import Counter
 from contextlib import ExitStack, suppress
+from functools import partial
 from typing import Any
 
 from .api import ApiError
@@ -116,8 +117,8 @@ class PaperNodes(ExitStack):
             "capacity": {"storage": "1Gi"}, "local": {"path": "/data"},
             "nodeAffinity": {"required": node_terms(key, "In", value)}}})
         # A claim that comes before the controller has seen its volume waits 15 s.
-        wait_for(name, lambda: self.api.get("persistentvolumes", "", name)["status"]["phase"] == "Available",
-                 interval=0.02)
+        volume = partial(self.api.get, "persistentvolumes", "", name)
+        wait_for(name, lambda: bool(volume()["status"]["phase"] == "Available"), interval=0.02)
         spec = common | {"volumeName": name, "resources": {"requests": {"storage": "1Gi"}}}
         made = {"kind": "PersistentVolumeClaim", "metadata": {"name": claim}, "spec": spec}
         self.api.create(made, namespace)

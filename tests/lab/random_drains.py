@@ -149,8 +149,9 @@ class RandomCluster:
                     paper.add_volume(self.name, f"data-{app}-{index}", key, dice.choice(values))
         paper.api.create(made, self.name)
         for name in [app, f"{app}-again"][:chance(0.35) * (1 + chance(0.05))]:
-            limit = dice.choice([{"minAvailable": dice.randint(0, replicas)}, {"minAvailable": "50%"},
-                                 {"maxUnavailable": dice.choice([0, 1, 1, 1, 2])}])
+            choices: list[Json] = [{"minAvailable": dice.randint(0, replicas)}, {"minAvailable": "50%"},
+                                   {"maxUnavailable": dice.choice([0, 1, 1, 1, 2])}]
+            limit = dice.choice(choices)
             policy = dice.choice(["IfHealthyBudget", "AlwaysAllow"])
             paper.api.create(budget(name, app, unhealthyPodEvictionPolicy=policy, **limit), self.name)
 
