@@ -129,6 +129,9 @@ def assert_confined(release, own_pod):
 def roll_daemons(release):
     node = release.node
     [old] = release.daemons()
+    [state] = node.api.get("pods", "plimsoll", old["name"])["status"]["containerStatuses"]
+    log = node.guest.run("cat /var/log/pods/plimsoll_plimsolld-*/plimsolld/*.log")
+    assert state["restartCount"] == 0, f"a reload has cost it its liveness probe:\n{log}"
     # Kubelet deletes the old pod's log, but not this second name for it.
     node.guest.run(f"ln -f /var/log/pods/plimsoll_{old['name']}_*/plimsolld/0.log /var/log/old-daemon.log")
     release.upgrade("--set-string daemon.podAnnotations.release=2")
