@@ -170,7 +170,7 @@ def test_the_scaler_answers_keda_alone_and_pushes(plane, aggregator):
     assert aggregator.stop() == 0
 
 
-def measure_with_kubelet(node, metrics, steady):
+def measure_with_kubelet(node, metrics, steady, seconds):
     """Our figures and kubelet's, for the same time."""
     guest_is_ahead = float(node.guest.run("date +%s.%N")) - time.time()
     samples, done = [], threading.Event()
@@ -194,7 +194,7 @@ def measure_with_kubelet(node, metrics, steady):
         sampler = pool.submit(sample)
         stack.callback(done.set)
         _, used_before, began = ask_kubelet()
-        time.sleep(20)
+        time.sleep(seconds)
         last, used, ended = ask_kubelet()
         time.sleep(2)
     sampler.result()
@@ -206,7 +206,7 @@ def measure_with_kubelet(node, metrics, steady):
         "pod memory": app["memory"]["workingSetBytes"],
     }
     # Weighted by time, because a busy guest answers less often.
-    moments = (began + (ended - began) * step / 100 for step in range(101))
+    moments = (began + (ended - began) * step / 400 for step in range(401))
     nearest = [min(samples, key=lambda each: abs(each[0] - moment)) for moment in moments]
     ours = dict(zip(kubelets, map(mean, zip(*((*of_node, *of_pod) for _, of_node, of_pod in nearest)))))
     host.announce(", ".join(f"{name} {ours[name]:.0f}, kubelet's {kubelets[name]:.0f}" for name in ours))
@@ -250,8 +250,8 @@ def test_top_the_hpa_and_keda_follow_real_load(node, daemon, aggregator):
     assert "HorizontalPodAutoscaler" in vpa.wait_event("LeftToHpa")
     assert not next(pushed).active and scaler.value(**TRIGGER) < 20
     # The node's own load comes in bursts, and one at the edge of the window counts for only one side.
-    for _ in range(3):
-        ours, kubelets = measure_with_kubelet(node, metrics, steady)
+    for seconds in (20, 40, 80):
+        ours, kubelets = measure_with_kubelet(node, metrics, steady, seconds)
         if ours == pytest.approx(kubelets, rel=0.05):
             break
     api.delete("pods", namespace, steady.name)

@@ -14,7 +14,7 @@ namespace {
 Progress& create_page() {
   constexpr int kPublishedDescriptor = 100;
   const int file = memfd_create("progress", 0);
-  require(file >= 0 && ftruncate(file, sizeof(Progress)) == 0, "memfd");
+  if (file < 0 || ftruncate(file, sizeof(Progress)) != 0) throw_errno("memfd");
   void* page = mmap(nullptr, sizeof(Progress), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
   require(page != MAP_FAILED && dup2(file, kPublishedDescriptor) >= 0, "publish progress");
   return *std::construct_at(static_cast<Progress*>(page));
@@ -48,10 +48,10 @@ bool attempt(bool succeeded) {
   return succeeded;
 }
 
+void throw_errno(const char* what) { throw std::system_error(errno, std::generic_category(), what); }
+
 void require(bool succeeded, const char* what) {
-  if (!succeeded) {
-    throw std::system_error(errno, std::generic_category(), what);
-  }
+  if (!succeeded) throw_errno(what);
 }
 
 }  // namespace load

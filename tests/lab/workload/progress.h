@@ -29,7 +29,8 @@ std::int64_t now_ns();
 // Counts a failure, such as a full disk or a refused fork, unless `succeeded`, which it returns.
 bool attempt(bool succeeded);
 
-// Throws the current errno unless `succeeded`.
+[[noreturn]] void throw_errno(const char* what);
+
 void require(bool succeeded, const char* what);
 
 }  // namespace load
