@@ -45,7 +45,7 @@ void read_pages(std::span<const std::byte> memory) {
 // A sparse file is made at once, and fills the page cache like any other.
 int open_data(const Options& options, std::int64_t mib) {
   const int file = open_file(options.text("path", "/data"));
-  if (ftruncate(file, mib * kMiB) != 0) throw_errno("ftruncate");
+  if (file < 0 || ftruncate(file, mib * kMiB) != 0) throw_errno("ftruncate");
   if (options.number("dense", 0) != 0) {
     const std::vector<char> block(kMiB, 'x');
     for (std::int64_t written = 0; written < mib; ++written) {
