@@ -14,11 +14,6 @@ namespace plimsoll::eviction {
 // A listing of dead containers and unused images that is older than this says nothing.
 inline constexpr Duration kStockHolds = 10s;
 
-// How much must be freed to end a shortage.
-inline Quantity deficit_of(const Shortage& shortage) {
-  return shortage.threshold + shortage.minimum_reclaim - shortage.available;
-}
-
 // What has been done about a filesystem, other than evicting.
 struct Groundwork {
   // The runtime was last asked what it could remove, and whether there was anything.

@@ -52,6 +52,11 @@ struct Shortage {
   Duration lasted{};
 };
 
+// How much must be freed to end a shortage.
+inline Quantity deficit_of(const Shortage& shortage) {
+  return shortage.threshold + shortage.minimum_reclaim - shortage.available;
+}
+
 std::optional<Shortage> worse_of(const std::optional<Shortage>& one, const std::optional<Shortage>& other);
 
 // What `assess` remembers about one signal.

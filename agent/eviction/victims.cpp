@@ -78,7 +78,7 @@ Quantity Scales::unstoppable_growth() const {
 }
 
 Quantity Scales::still_needed() const {
-  Quantity needed = shortage_.threshold + shortage_.minimum_reclaim - shortage_.available;
+  Quantity needed = deficit_of(shortage_);
   Quantity live_growth_per_second = snapshot_.outside_growth_per_second;
   Quantity slow_relief;
   for (const PodReading& reading : snapshot_.pods) {
