@@ -3,6 +3,7 @@
 import pytest
 
 from lab import Credentials, controller, holds_for, load, pod, wait_for
+from lab.daemon import STATE
 from support.faults import api_outage
 from support.memory import line_below
 from support.outcomes import assert_survive, wait_event, wait_evicted
@@ -109,8 +110,9 @@ def test_with_the_api_server_down_the_node_is_saved_and_the_books_put_right(node
         first.app.wait_gone()
         wait_for("status to show the outage", lambda: not daemon.status()["apiServer"]["ok"])
 
-        # The new daemon has only its stored pod table and intents to go by.
+        # The new daemon has only its stored pod table and the note on the victim's cgroup to go by.
         daemon.kill()
+        node.guest.run(f"truncate -s 20 {STATE}/evictions.json")
         daemon.start_again(connected=False)
         second.app.begin()
         second.app.wait_gone()

@@ -107,15 +107,19 @@ std::string encode(const KnownPods& known) {
 
 }  // namespace
 
-std::string encode_account(const ResizeAccount& account) { return versioned(encode(account)); }
+template <class State>
+std::string encode_note(const State& state) {
+  return versioned(encode(state));
+}
 
-std::optional<ResizeAccount> decode_account(const std::string& text) {
+template <class State>
+std::optional<State> decode_note(const std::string& text) {
   const json note = json::parse(text, nullptr, /*allow_exceptions=*/false);
   try {
     if (note.contains("version") && note["version"] == Store::kFormatVersion)
-      return note.at("state").get<ResizeAccount>();
+      return note.at("state").get<State>();
   } catch (const json::exception& error) {
-    spdlog::error("cannot use a cgroup's copy of its resizes: {}", error.what());
+    spdlog::error("cannot use the note on a pod's cgroup: {}", error.what());
   }
   return std::nullopt;
 }
@@ -149,6 +153,10 @@ Status Store::save(const State& state) const {
   return status;
 }
 
+template std::string encode_note(const EvictionIntent&);
+template std::string encode_note(const ResizeAccount&);
+template std::optional<EvictionIntent> decode_note(const std::string&);
+template std::optional<ResizeAccount> decode_note(const std::string&);
 template KnownPods Store::load() const;
 template EvictionIntents Store::load() const;
 template ResizeAccounts Store::load() const;

@@ -115,8 +115,11 @@ struct Switches {
   bool fleet_paused = false;
 };
 
-std::string encode_account(const ResizeAccount& account);
-std::optional<ResizeAccount> decode_account(const std::string& text);
+// A pod's cgroup holds a copy of its ResizeAccount and of its EvictionIntent.
+template <class State>
+std::string encode_note(const State& state);
+template <class State>
+std::optional<State> decode_note(const std::string& text);
 
 // Each kind of state has one owner, which does not save from two threads at once.
 class Store {

@@ -3,10 +3,12 @@
 #include <spdlog/spdlog.h>
 
 #include "agent/daemon/evict/decision_record.h"
+#include "cgroups/note.h"
 
 namespace plimsoll::daemon {
 namespace {
 
+constexpr const char* kNote = "user.plimsoll.eviction";
 constexpr Duration kVictimsHeadStart = 20ms;
 // Kubelet compares its own view of each pod with the API server's every 10 s, and may undo our mark until
 // then.
@@ -24,6 +26,27 @@ WallTime storable_time() { return std::chrono::floor<std::chrono::milliseconds>(
 
 Pod pod_of(const std::string& uid, const EvictionIntent& intent) {
   return {.uid = uid, .namespace_name = intent.namespace_name, .name = intent.name};
+}
+
+// It needs no disk, so it is in place within moments of the kill, and outlasts a lost state file.
+EvictionIntent leave_note(const PodEntry& victim, std::string message, WallTime time) {
+  const Pod& pod = victim.pod;
+  EvictionIntent intent{pod.namespace_name, pod.name, pod.owner, std::move(message), time};
+  cgroups::write_note(victim.cgroup, kNote, encode_note(intent));
+  return intent;
+}
+
+void remove_note(const EntryPointer& entry) {
+  if (entry) cgroups::remove_note(entry->cgroup, kNote);
+}
+
+void add_notes(const PodTable& table, EvictionIntents& intents) {
+  for (const PodEntry& entry : table.pods) {
+    const auto noted = decode_note<EvictionIntent>(cgroups::read_note(entry.cgroup, kNote).value_or(""));
+    if (noted && intents.by_uid.try_emplace(entry.pod.uid, *noted).second)
+      intents.recent.push_back(noted->time);
+  }
+  std::ranges::sort(intents.recent);
 }
 
 bool has_processes(const EntryPointer& entry) {
@@ -48,17 +71,20 @@ void Bookkeeper::stop() {
 }
 
 void Bookkeeper::resume(EvictionIntents stored) {
+  add_notes(*parts_.directory.table(), stored);
   const WallTime now = WallClock::now();
   for (const WallTime time : stored.recent)
     parts_.guard.send(command::CountEviction{Clock::now() - std::max<Duration>(now - time, 0s)});
   std::erase_if(stored.by_uid, [&](const auto& entry) {
     const auto& [uid, intent] = entry;
     const Pod pod = pod_of(uid, intent);
-    const bool stale = now - intent.time > kStaleIntent && has_processes(parts_.directory.find(uid));
+    const EntryPointer victim = parts_.directory.find(uid);
+    const bool stale = now - intent.time > kStaleIntent && has_processes(victim);
     if (stale || (intent.owner == Owner::kKubelet && parts_.cluster == nullptr)) {
       spdlog::warn(
           "giving up the unfinished eviction of {}: {}", pod.full_name(),
           stale ? "it is old, and the pod runs again" : "there are no credentials for the API server");
+      remove_note(victim);
       return true;
     }
     spdlog::info("finishing the eviction of {}", pod.full_name());
@@ -73,28 +99,35 @@ void Bookkeeper::resume(EvictionIntents stored) {
 }
 
 void Bookkeeper::note(const report::Decided& decided) {
-  const Snapshot& snapshot = decided.observation.snapshot;
   const DecisionRecord record(decided.observation, decided.decision, parts_.settings);
-  if (decided.decision.victims.empty()) return record.note_no_cure(parts_.recorder, decided.acted);
-  // A victim needs a CPU in order to stop, and on a small node all that follows would compete for it.
-  if (decided.acted) std::this_thread::sleep_for(kVictimsHeadStart);
+  const std::vector<eviction::Candidate>& victims = decided.decision.victims;
+  if (victims.empty()) return record.note_no_cure(parts_.recorder, decided.acted);
   const WallTime time = storable_time();
-  for (const eviction::Candidate& victim : decided.decision.victims) {
-    const std::string message = record.note_victim(parts_.recorder, victim, decided.acted, time);
-    if (decided.acted) take_on(*snapshot.pods[victim.index].pod, message, time);
+  std::map<std::string, EvictionIntent> intents;
+  if (decided.acted) {
+    for (const eviction::Candidate& victim : victims) {
+      const PodEntry& entry = decided.observation.table->pods[victim.index];
+      intents[entry.pod.uid] = leave_note(entry, record.explain(victim), time);
+    }
+    // A victim needs a CPU in order to stop, and on a small node all that follows would compete for it.
+    std::this_thread::sleep_for(kVictimsHeadStart);
   }
+  for (const eviction::Candidate& victim : victims)
+    record.note_victim(parts_.recorder, victim, decided.acted, time);
+  for (const auto& [uid, intent] : intents) take_on(uid, intent);
 }
 
 void Bookkeeper::note(const report::LimitEnforced& enforced) {
   const WallTime time = storable_time();
   const Pod& pod = enforced.victim->pod;
+  if (enforced.acted) take_on(pod.uid, leave_note(*enforced.victim, enforced.message, time));
   parts_.recorder.record(enforced.acted ? kind::kEvict : kind::kWouldEvict, &pod, enforced.message, time);
-  if (enforced.acted) take_on(pod, enforced.message, time);
 }
 
-void Bookkeeper::take_on(const Pod& pod, const std::string& message, WallTime time) {
+void Bookkeeper::take_on(const std::string& uid, const EvictionIntent& intent) {
+  const WallTime time = intent.time;
   intents_.write([&](EvictionIntents& intents) {
-    intents.by_uid[pod.uid] = {pod.namespace_name, pod.name, pod.owner, message, time};
+    intents.by_uid[uid] = intent;
     std::erase_if(intents.recent, [&](WallTime old) {
       return std::chrono::abs(time - old) > parts_.settings.max_evictions_period;
     });
@@ -134,6 +167,7 @@ Duration Bookkeeper::step() {
           "The pod cannot be marked as evicted, so kubelet may restart it: " + message_of(progress.problem));
     }
     if (!done && !denied) continue;
+    remove_note(parts_.directory.find(uid));
     parts_.guard.send(command::Release{uid});
     intents_.write([&uid = uid](EvictionIntents& intents) { intents.by_uid.erase(uid); });
     progress_.erase(uid);

@@ -27,7 +27,7 @@ class Bookkeeper {
 
   explicit Bookkeeper(const Parts& parts) : parts_(parts) {}
 
-  // Takes up the stored intents. Call it once there is a pod table.
+  // Takes up the intents in the store and on pods' cgroups. Call it once there is a pod table.
   void start();
   void stop();
 
@@ -52,7 +52,7 @@ class Bookkeeper {
   };
 
   void resume(EvictionIntents stored);
-  void take_on(const Pod& pod, const std::string& message, WallTime time);
+  void take_on(const std::string& uid, const EvictionIntent& intent);
   Duration step();
   // These are true when nothing is left to do.
   bool stop_sandbox(const std::string& uid, Progress& progress);

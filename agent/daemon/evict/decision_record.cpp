@@ -15,13 +15,14 @@ void DecisionRecord::note(Recorder& recorder, const Kind& kind, const Pod* pod, 
   recorder.record(kind, pod, message, time, &inputs);
 }
 
-std::string DecisionRecord::note_victim(Recorder& recorder, const eviction::Candidate& victim, bool acted,
-                                        WallTime time) const {
-  std::string message =
-      eviction::explain_eviction(observation_.snapshot, decision, victim, settings_.ranking);
+std::string DecisionRecord::explain(const eviction::Candidate& victim) const {
+  return eviction::explain_eviction(observation_.snapshot, decision, victim, settings_.ranking);
+}
+
+void DecisionRecord::note_victim(Recorder& recorder, const eviction::Candidate& victim, bool acted,
+                                 WallTime time) const {
   note(recorder, acted ? kind::kEvict : kind::kWouldEvict, observation_.snapshot.pods[victim.index].pod,
-       message, time);
-  return message;
+       explain(victim), time);
 }
 
 void DecisionRecord::note_no_cure(Recorder& recorder, bool acted) const {

@@ -12,9 +12,9 @@ class DecisionRecord {
   DecisionRecord(const Observation& observation, eviction::Decision made, const Settings& settings)
       : decision(std::move(made)), observation_(observation), settings_(settings) {}
 
-  // Gives the message. Unless `acted`, the cluster hears nothing.
-  std::string note_victim(Recorder& recorder, const eviction::Candidate& victim, bool acted,
-                          WallTime time) const;
+  std::string explain(const eviction::Candidate& victim) const;
+  // Unless `acted`, the cluster hears nothing.
+  void note_victim(Recorder& recorder, const eviction::Candidate& victim, bool acted, WallTime time) const;
   void note_no_cure(Recorder& recorder, bool acted) const;
 
   const eviction::Decision decision;

@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "agent/daemon/evict/decision_record.h"
-#include "agent/eviction/explain.h"
 
 namespace plimsoll::daemon {
 namespace {
@@ -99,10 +98,7 @@ void SoftEvictor::relieve(const Observation& observation, const eviction::Shorta
   for (const eviction::Candidate& victim : victims) {
     const Pod& pod = *snapshot.pods[victim.index].pod;
     const Status answer = acting ? ask(pod, /*dry_run=*/false, now) : absl::OkStatus();
-    if (absl::IsUnavailable(answer)) {
-      unanswered_[pod.uid] = {
-          pod, eviction::explain_eviction(snapshot, record.decision, victim, parts_.settings.ranking), now};
-    }
+    if (absl::IsUnavailable(answer)) unanswered_[pod.uid] = {pod, record.explain(victim), now};
     if (!answer.ok()) return;
     unanswered_.erase(pod.uid);
     asked_[pod.uid] = now;

@@ -10,7 +10,7 @@ constexpr const char* kNote = "user.plimsoll.resizes";
 }  // namespace
 
 void Ledger::recover(const std::string& uid) {
-  const auto copy = decode_account(cgroups::read_note(cgroup_of_(uid), kNote).value_or(""));
+  const auto copy = decode_note<ResizeAccount>(cgroups::read_note(cgroup_of_(uid), kNote).value_or(""));
   if (!copy || *copy == account(uid)) return;
   accounts_.write([&](ResizeAccounts& all) { all.by_uid[uid] = *copy; });
   save_again_at_ = Clock::now();
@@ -39,7 +39,7 @@ Status Ledger::change(const std::string& uid, const std::function<void(ResizeAcc
     const ResizeAccount before = account;
     edit(account);
     if (account == before) return false;
-    if (!dry_run_ && !cgroups::write_note(cgroup, kNote, encode_account(account)))
+    if (!dry_run_ && !cgroups::write_note(cgroup, kNote, encode_note(account)))
       cgroups::remove_note(cgroup, kNote);
     return true;
   });

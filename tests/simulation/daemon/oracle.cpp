@@ -65,9 +65,10 @@ void note_crash(Node& node) {
   if (has_stored_eviction(node)) count("crash with an eviction stored");
   if (has_stored_resize(node)) count("crash with a resize stored");
   for (SimulatedPod& pod : node.pods) {
-    if (pod.killed && !pod.object.finished &&
+    const bool noted = pod.cgroup && pod.cgroup->notes.contains("user.plimsoll.eviction");
+    if (pod.killed && !pod.object.finished && !noted &&
         !is_stored(node, "evictions.json", '"' + pod.object.uid + '"')) {
-      count("excused: crash after a kill, before its intent was on disk");
+      count("excused: crash after a kill, before its intent was noted");
       pod.killed = false;
     }
   }

@@ -89,9 +89,9 @@ TEST(Ledger, WhatAFullDiskRefusedIsStoredOnceThereIsRoom) {
 TEST(Ledger, ACgroupsCopyOfAnAccountIsReadWholeOrNotAtAll) {
   const ResizeAccount account{.admissions = {{"app", {.ceiling = 1_GiB}}},
                               .intent = ResizeIntent{.applied = true}};
-  EXPECT_EQ(decode_account(encode_account(account)), account);
+  EXPECT_EQ(decode_note<ResizeAccount>(encode_note(account)), account);
   for (const char* unusable : {"", "[]", R"({"version": 2, "state": {}})", R"({"version": 1, "state": 7})"})
-    EXPECT_EQ(decode_account(unusable), std::nullopt) << unusable;
+    EXPECT_EQ(decode_note<ResizeAccount>(unusable), std::nullopt) << unusable;
 }
 
 }  // namespace
