@@ -92,6 +92,9 @@ def pytest_runtest_protocol(item, nextitem):
             break
         announce(f"the emulator crashed during {item.name}")
         LAB.shut_down()
+    # One lost guest must not fail all the tests that follow.
+    if any(report.failed for report in reports) and LAB.node and not LAB.node.answers():
+        LAB.shut_down()
     for report in reports:
         item.ihook.pytest_runtest_logreport(report=report)
     item.ihook.pytest_runtest_logfinish(nodeid=item.nodeid, location=item.location)

@@ -54,6 +54,12 @@ class Node(ABC):
         """Multi-threaded emulation can run a stale breakpoint while the kernel patches its own code."""
         return b" int3: 0000 [#1]" in (self.directory / "console.log").read_bytes()
 
+    def answers(self) -> bool:
+        try:
+            return self.guest.attempt("true", 30).code == 0
+        except OSError:
+            return False
+
     def _raise_if_crashed(self) -> None:
         if b"Kernel panic" in (self.directory / "console.log").read_bytes():
             raise ConnectionError("the guest's kernel has panicked")

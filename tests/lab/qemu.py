@@ -9,12 +9,30 @@ from .paths import cached
 
 CPUS = 2
 SPARE_DRIVE = "spare.img"
-_HEADLESS = ["qemu-system-x86_64", "-nodefaults", "-display", "none", "-no-reboot", "-smp", str(CPUS)]
+_HEADLESS = ["-nodefaults", "-display", "none", "-no-reboot", "-smp", str(CPUS)]
 _ACCELERATORS = {
     "kvm": ["-accel", "kvm", "-cpu", "host"],
     # Emulating vector instructions is slower than going without them.
     "tcg": ["-accel", "tcg,thread=multi", "-cpu", "Nehalem"],
 }
+
+
+def _program() -> list[str]:
+    """Debian 13's. With Debian 12's, a guest whose kernel patches its own code can hang or crash."""
+    root = cached("qemu-trixie", _unpack) / "usr"
+    libraries = root / "lib/x86_64-linux-gnu"
+    return [
+        f"{libraries}/ld-linux-x86-64.so.2", "--library-path", str(libraries),
+        f"{root}/bin/qemu-system-x86_64", "-L", f"{root}/share/qemu", "-L", f"{root}/share/seabios",
+    ]
+
+
+def _unpack(directory: Path) -> None:
+    host.announce("fetching QEMU")
+    archive = directory / "qemu.tar"
+    host.run("mmdebstrap", "--variant=extract", "--include=qemu-system-x86", "trixie", archive)
+    host.run("tar", "-C", directory, "-xf", archive, "./usr")
+    archive.unlink()
 
 
 def accelerator(kernel: Path) -> str:
@@ -30,7 +48,8 @@ def accelerator(kernel: Path) -> str:
 
 def _boots_with_kvm(kernel: Path) -> bool:
     # With no disk, a kernel that runs gets as far as looking for its root, and QEMU exits.
-    probe = [*_HEADLESS, *_ACCELERATORS["kvm"], "-m", "256", "-serial", "stdio", "-kernel", str(kernel)]
+    probe = [*_program(), *_HEADLESS, *_ACCELERATORS["kvm"],
+             "-m", "256", "-serial", "stdio", "-kernel", str(kernel)]
     try:
         return "Unable to mount root" in host.run(*probe, "-append", "console=ttyS0 panic=-1", timeout=8)
     except (RuntimeError, subprocess.TimeoutExpired):
@@ -43,7 +62,7 @@ def command(image: Path, directory: Path, memory_mib: int, ssh_port: int) -> lis
     host.run("qemu-img", "create", "-f", "qcow2", "-F", "raw", "-b", image / "disk.img", overlay)
     host.run("truncate", "--size=4G", directory / SPARE_DRIVE)
     return [
-        *_HEADLESS,
+        *_program(), *_HEADLESS,
         *_ACCELERATORS[accelerator(image / "vmlinuz")],
         "-m", str(memory_mib),
         "-kernel", str(image / "vmlinuz"),
