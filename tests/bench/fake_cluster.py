@@ -43,6 +43,12 @@ def _node(index: int) -> Json:
     return {"metadata": {"name": name, "labels": {f"node.kubernetes.io/label-{n}": name for n in range(15)}}}
 
 
+def _scaled_object(index: int) -> Json:
+    metadata = _metadata(index)
+    spec = {"scaleTargetRef": {"name": metadata["name"]}, "triggers": [{"type": "external"}]}
+    return {"metadata": metadata, "spec": spec}
+
+
 def made_up_vpa(index: int) -> Json:
     metadata = _metadata(index)
     advice = [{"containerName": name, "target": {"cpu": "101m", "memory": "64Mi"},
@@ -73,6 +79,11 @@ class FakeCluster(ThreadingHTTPServer):
         self.kinds["nodes"] = (nodes, _node)
         self.objects["extension-apiserver-authentication"] = {"data": {
             "requestheader-client-ca-file": authority, "requestheader-username-headers": '["X-Remote-User"]'}}
+
+    def add_webhook_and_scalers(self) -> None:
+        """A configuration named webhook, and for each workload a ScaledObject on our signals."""
+        self.objects["webhook"] = {"webhooks": [{"name": "a", "clientConfig": {"url": "https://localhost"}}]}
+        self.kinds["scaledobjects"] = (self.kinds["deployments"][0], _scaled_object)
 
     def server_close(self) -> None:
         self.shutdown()

@@ -3,22 +3,25 @@
 import http.client
 import json
 import os
+import ssl
 import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 from statistics import median
 
+import grpc
 import yaml
 
 from lab import Aggregator, Json, host, wait_for
+from lab.adapters import Scaler
 from lab.paths import built
-from lab.simulated import SimulatedDaemon, usage
+from lab.simulated import SimulatedDaemon, live_pod, usage
 
-from ..fake_cluster import FakeCluster, made_up_vpa
+from ..fake_cluster import CONTAINERS, REPLICAS, FakeCluster, made_up_vpa
 from ..machines import Machine
 from ..measure import Measure, Row, duration, having
 from ..rig import Desk
@@ -26,6 +29,7 @@ from .fleet import CONTAINERS_ON_A_NODE, certifier
 
 SIZES = (1, 10)
 RUNS = 11
+WEBHOOK_PATH = "/size"
 TITLES = {
     "node": "110 and 1,100 pods",
     "files": "8,640 and 86,400 rows; 50 and 500 VPAs",
@@ -65,6 +69,13 @@ class Stopwatch:
             return 0
 
         self._time(path.split("?namespace")[0], fetch)
+
+    def call(self, name: str, once: Callable[[], object]) -> None:
+        def run() -> float:
+            assert once(), f"{name} gave no answer"
+            return 0
+
+        self._time(name, run)
 
     def _served(self) -> float:
         return cpu_seconds(self._server) if self._server else 0
@@ -156,15 +167,51 @@ def fleet(desk: Desk) -> None:
                 watch.page(aggregator.metrics_port, path)
 
 
+def review(port: int, pod: Json) -> str:
+    """The webhook's patch, on a new TLS connection."""
+    request = {"uid": "1", "operation": "CREATE", "kind": {"kind": "Pod"}, "object": pod,
+               "namespace": pod["metadata"]["namespace"]}
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    tls.check_hostname, tls.verify_mode = False, ssl.CERT_NONE
+    with closing(http.client.HTTPSConnection("127.0.0.1", port, context=tls, timeout=60)) as connection:
+        connection.request("POST", WEBHOOK_PATH, json.dumps({"request": request}))
+        return str(json.load(connection.getresponse())["response"].get("patch", ""))
+
+
+def time_keda(watch: Stopwatch, aggregator: Aggregator, port: int, pods: list[Json]) -> None:
+    namespace = pods[0]["metadata"]["namespace"]
+    with (Scaler(aggregator, port, namespace, "a-workload-0") as scaler,
+          SimulatedDaemon(aggregator, pods[0]["spec"]["nodeName"]) as daemon):
+        def answers() -> bool:
+            daemon.report_live(*(
+                live_pod(each["metadata"]["name"], namespace, containers=CONTAINERS, throttled_percent=40)
+                for each in pods))
+            with suppress(grpc.RpcError):
+                return scaler.value(signal="throttling") > 0
+            return False
+
+        wait_for("KEDA's value", answers)
+        for name in ("GetMetrics", "IsActive", "GetMetricSpec"):
+            watch.call(f"KEDA's {name}", lambda: next(scaler.call(name, signal="throttling", activation="5")))
+
+
 def vpas(desk: Desk) -> None:
     for size in SIZES:
         with FakeCluster(750 * size) as cluster, Aggregator() as aggregator:
-            kubeconfig = aggregator.directory / "kubeconfig"
+            cluster.add_webhook_and_scalers()
+            kubeconfig, webhook, keda = aggregator.directory / "kubeconfig", host.free_port(), host.free_port()
             kubeconfig.write_text(cluster.kubeconfig())
             aggregator.start(
-                "--kubeconfig", kubeconfig, "--dry-run", "--vpa-adopt-all", "--ca-config-map", "")
+                "--kubeconfig", kubeconfig, "--vpa-adopt-all", "--ca-config-map", "",
+                "--webhook-configuration", "webhook", "--webhook-address", f"127.0.0.1:{webhook}",
+                "--keda-address", f"127.0.0.1:{keda}")
+            wait_for("the listings", lambda: cluster.watched >= set(cluster.kinds), timeout=600)
             wait_for("the VPAs", lambda: "a-workload-" in aggregator.page("/vpas")[1], timeout=600)
-            Stopwatch(desk, size, aggregator.pid).page(aggregator.dashboard_port, "/vpas", aggregator.token())
+            watch = Stopwatch(desk, size, aggregator.pid)
+            watch.page(aggregator.dashboard_port, "/vpas", aggregator.token())
+            pods = list(map(cluster.kinds["pods"][1], range(REPLICAS)))
+            watch.call("the webhook", lambda: review(webhook, pods[0]))
+            time_keda(watch, aggregator, keda, pods)
 
 
 def rows(runs: list[Json]) -> Iterator[Row]:
