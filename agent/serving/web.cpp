@@ -138,6 +138,7 @@ class WebServer::Listener final : public httplib::Server {
   explicit Listener(const WebOptions& options)
       : largest_body_(options.largest_body),
         patience_(options.patience),
+        requests_a_second_(options.requests_a_second),
         threads_of_one_peer_(std::max(options.threads / 2, 2)),
         pool_(options.threads, SIZE_MAX) {
     set_payload_max_length(largest_body_).set_tcp_nodelay(true);
@@ -183,6 +184,7 @@ class WebServer::Listener final : public httplib::Server {
   struct Connection {
     cgroups::File socket;
     Time deadline;
+    bool over_rate = false;
   };
   // One address has at most half the threads and part of the queue, so its idle connections starve no other.
   struct Peer {
@@ -190,8 +192,19 @@ class WebServer::Listener final : public httplib::Server {
     int threads = 0;
   };
 
+  bool is_over_rate(const std::string& address) {
+    if (const Time now = Clock::now(); now >= second_ends_) {
+      second_ends_ = now + 1s;
+      requests_this_second_.clear();
+    }
+    return ++requests_this_second_[address] > requests_a_second_;
+  }
+
   void queue(Connection connection) {
     const std::string address = address_of_peer(connection.socket.descriptor());
+    connection.over_rate = is_over_rate(address);
+    // A handshake would cost more than most answers.
+    if (connection.over_rate && tls_) return;
     const std::scoped_lock lock(mutex_);
     if (waiting_ >= WebOptions::kMostWaiting) return;
     Peer& peer = peers_[address];
@@ -221,13 +234,15 @@ class WebServer::Listener final : public httplib::Server {
     const std::optional<Connection> connection = take_next(address);
     if (!connection) return;
     BoundedStream stream(connection->socket.descriptor(), connection->deadline);
-    if (!tls_ || stream.shake_hands(*tls_)) answer(stream);
+    if (!tls_ || stream.shake_hands(*tls_)) answer(stream, connection->over_rate);
     // Behind the other peers.
     pool_.add([this, address] { serve_next(address); });
   }
 
-  void answer(BoundedStream& stream) {
-    if (const char* refusal = stream.await_head(largest_body_)) {
+  void answer(BoundedStream& stream, bool over_rate) {
+    const char* refusal = stream.await_head(largest_body_);
+    if (over_rate) refusal = "429 Too Many Requests";
+    if (refusal != nullptr) {
       const std::string reply =
           fmt::format("HTTP/1.1 {}\r\nConnection: close\r\nContent-Length: 0\r\n\r\n", refusal);
       stream.write(reply.data(), reply.size());
@@ -245,9 +260,13 @@ class WebServer::Listener final : public httplib::Server {
 
   const std::size_t largest_body_;
   const Duration patience_;
+  const int requests_a_second_;
   const int threads_of_one_peer_;
   std::unique_ptr<SSL_CTX, decltype(&SSL_CTX_free)> tls_{nullptr, SSL_CTX_free};
   cgroups::File listening_;
+  // These two are the accepting thread's own.
+  Time second_ends_;
+  std::map<std::string, int> requests_this_second_;
   std::mutex mutex_;
   std::map<std::string, Peer> peers_;
   int waiting_ = 0;

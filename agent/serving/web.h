@@ -23,6 +23,8 @@ struct WebOptions {
   static constexpr Duration kLongestReply = 30s;
 
   int threads = 2;
+  // From one address. Each scrape of a daemon costs its guard a pass.
+  int requests_a_second = 100;
   std::size_t largest_body = 0;
   // From the connection until the whole request has come.
   Duration patience = 2s;

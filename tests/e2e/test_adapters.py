@@ -162,10 +162,10 @@ def test_the_scaler_answers_keda_alone_and_pushes(plane, aggregator):
 
     with pytest.raises(grpc.RpcError, match="did you mean target"):
         scaler.target(signal="throttling", traget="5")
-    for pem in ("", aggregator.certify(NODE)):
+    for pem, refusal in (("", "UNAVAILABLE"), (aggregator.certify(NODE), "UNAUTHENTICATED")):
         with Scaler(aggregator, port, cluster.namespace, "web", pem) as stranger:
             for call in ("GetMetrics", "StreamIsActive"):
-                with pytest.raises(grpc.RpcError, match="UNAUTHENTICATED"):
+                with pytest.raises(grpc.RpcError, match=refusal):
                     next(stranger.call(call, **TRIGGER))
     assert aggregator.stop() == 0
 

@@ -70,8 +70,10 @@ Status MetricsServer::listen(const FrontProxy& proxy) {
         });
   };
   web_.reset();
-  ASSIGN_OR_RETURN(web_, WebServer::start(parts_.settings.metrics_api_address,
-                                          {.threads = kThreads, .patience = 5s, .tls = secure}, routes));
+  ASSIGN_OR_RETURN(
+      web_, WebServer::start(parts_.settings.metrics_api_address,
+                             {.threads = kThreads, .requests_a_second = 2000, .patience = 5s, .tls = secure},
+                             routes));
   proxy_ = proxy;
   return absl::OkStatus();
 }

@@ -19,9 +19,17 @@ using JournalStream = grpc::ServerSplitStreamer<v1::FleetJournalRequest, v1::Jou
 // Each operator's call holds one. Beyond this, calls are refused at once.
 constexpr int kMostThreads = 32;
 constexpr int kLargestMessage = 4 << 20;
-// On one connection. KEDA shares one between all its triggers, and holds two streams for each that is pushed.
-constexpr int kMostStreams = 8;
-constexpr int kMostKedaStreams = 20'000;
+
+struct Port {
+  const char* setting;
+  // On one connection.
+  int most_streams;
+  grpc_ssl_client_certificate_request_type certificate;
+};
+constexpr Port kMainPort{"listen", 8, GRPC_SSL_REQUEST_CLIENT_CERTIFICATE_AND_VERIFY};
+// KEDA shares a connection between all its triggers, and holds two streams for each that is pushed. Its
+// requests are read before they are admitted, so strangers are kept out by the handshake.
+constexpr Port kKedaPort{"keda-address", 20'000, GRPC_SSL_REQUEST_AND_REQUIRE_CLIENT_CERTIFICATE_AND_VERIFY};
 
 class Daemons final : public v1::Fleet::CallbackService {
  public:
@@ -118,13 +126,13 @@ class Operations final : public v1::Operations::StreamedService {
   Aggregator& aggregator_;
 };
 
-std::shared_ptr<grpc::ServerCredentials> credentials_of(const Secrets& secrets) {
+std::shared_ptr<grpc::ServerCredentials> credentials_of(const Port& port, const Secrets& secrets) {
   namespace tls = grpc::experimental;
   tls::TlsServerCredentialsOptions options(std::make_shared<tls::FileWatcherCertificateProvider>(
       secrets.key, secrets.certificate, secrets.client_authority, /*refresh_interval_sec=*/60));
   options.watch_identity_key_cert_pairs();
   options.watch_root_certs();
-  options.set_cert_request_type(GRPC_SSL_REQUEST_CLIENT_CERTIFICATE_AND_VERIFY);
+  options.set_cert_request_type(port.certificate);
   return tls::TlsServerCredentials(options);
 }
 
@@ -135,10 +143,10 @@ struct ShutDown {
 };
 using Listener = std::unique_ptr<grpc::Server, ShutDown>;
 
-Result<Listener> listen(const char* setting, const Address& address, const Secrets& secrets, int most_streams,
+Result<Listener> listen(const Port& port, const Address& address, const Secrets& secrets,
                         std::initializer_list<grpc::Service*> services) {
   grpc::ServerBuilder builder;
-  builder.AddListeningPort(address.text(), credentials_of(secrets));
+  builder.AddListeningPort(address.text(), credentials_of(port, secrets));
   for (grpc::Service* service : services) builder.RegisterService(service);
   builder.SetResourceQuota(grpc::ResourceQuota().SetMaxThreads(kMostThreads));
   builder.SetMaxReceiveMessageSize(kLargestMessage);
@@ -149,7 +157,7 @@ Result<Listener> listen(const char* setting, const Address& address, const Secre
            {GRPC_ARG_HTTP2_BDP_PROBE, 0},
            // Buffers are most of what a connection costs.
            {GRPC_ARG_TSI_MAX_FRAME_SIZE, 2 << 10},
-           {GRPC_ARG_MAX_CONCURRENT_STREAMS, most_streams},
+           {GRPC_ARG_MAX_CONCURRENT_STREAMS, port.most_streams},
            {GRPC_ARG_SERVER_HANDSHAKE_TIMEOUT_MS, milliseconds(20s)},
            {GRPC_ARG_MAX_CONNECTION_IDLE_MS, milliseconds(1min)},
            {GRPC_ARG_KEEPALIVE_TIME_MS, milliseconds(90s)},
@@ -161,7 +169,7 @@ Result<Listener> listen(const char* setting, const Address& address, const Secre
     builder.AddChannelArgument(name, value);
   }
   if (Listener listener{builder.BuildAndStart().release()}) return listener;
-  return absl::UnavailableError(fmt::format("{}: cannot listen on {}", setting, address.text()));
+  return absl::UnavailableError(fmt::format("{}: cannot listen on {}", port.setting, address.text()));
 }
 
 class Server final : public Service {
@@ -175,7 +183,7 @@ class Server final : public Service {
 
   Status open() {
     const Settings& settings = aggregator_.settings;
-    ASSIGN_OR_RETURN(listener_, listen("listen", settings.listen, aggregator_.secrets, kMostStreams,
+    ASSIGN_OR_RETURN(listener_, listen(kMainPort, settings.listen, aggregator_.secrets,
                                        {&daemons_, &operations_, reports_.get()}));
     if (settings.keda_address.host.empty()) return absl::OkStatus();
     scaler_ = adapters::make_scaler(*aggregator_.mirror(), aggregator_.fleet, [](const auto& call) {
@@ -183,8 +191,8 @@ class Server final : public Service {
       return absl::UnauthenticatedError(
           fmt::format("KEDA needs a certificate for {}, which --certify-keda makes", kKedaName));
     });
-    ASSIGN_OR_RETURN(keda_listener_, listen("keda-address", settings.keda_address, aggregator_.secrets,
-                                            kMostKedaStreams, {scaler_.get()}));
+    ASSIGN_OR_RETURN(keda_listener_,
+                     listen(kKedaPort, settings.keda_address, aggregator_.secrets, {scaler_.get()}));
     return absl::OkStatus();
   }
 

@@ -23,10 +23,11 @@ void Server::stop() {
 
 Status Server::listen(const std::vector<std::string>& hosts) {
   ASSIGN_OR_RETURN(const Identity identity, issue_for_server(authority_, hosts));
-  const WebOptions options{
-      .threads = 8, .largest_body = kLargestReview, .patience = 5s, .tls = [&identity](SSL_CTX& context) {
-        return present(context, identity);
-      }};
+  const WebOptions options{.threads = 8,
+                           .requests_a_second = 2000,
+                           .largest_body = kLargestReview,
+                           .patience = 5s,
+                           .tls = [&identity](SSL_CTX& context) { return present(context, identity); }};
   const auto routes = [this](httplib::Server& server) {
     server.Post(kPath, [this](const httplib::Request& request, httplib::Response& response) {
       const Result<std::string> answer = answer_review(request.body, parts_.size);

@@ -112,8 +112,12 @@ def http(desk: Desk) -> None:
         ):
             began = time.monotonic()
             aggregator.record(name, within, status_of(port, request) == b"200", began)
+        began = time.monotonic()
+        answered = all(status_of(port, get + b"\r\n") == b"200" for _ in range(300))
+        aggregator.record("a flood", False, answered, began)
+        time.sleep(1)
         with ExitStack() as slow:
-            for _ in range(200):
+            for _ in range(90):
                 slow.enter_context(socket.create_connection(("127.0.0.1", port))).sendall(get)
             began = time.monotonic()
             aggregator.record("behind stalled clients", True, web.get(port, path.decode())[0] == 200, began)

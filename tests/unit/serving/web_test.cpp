@@ -88,7 +88,7 @@ TEST_F(Web, NoHeaderMultipliesTheWork) {
 }
 
 TEST_F(Web, SlowClientsAreEndedAndDoNotKeepOthersOut) {
-  start({.threads = 1, .patience = 300ms});
+  start({.threads = 1, .requests_a_second = 1000, .patience = 300ms});
   std::vector<cgroups::File> slow(100);
   for (cgroups::File& client : slow) client = send("GET / HTTP/1.1\r\nA: ");
   const std::jthread trickle([&slow](const std::stop_token& stop) {
@@ -97,6 +97,16 @@ TEST_F(Web, SlowClientsAreEndedAndDoNotKeepOthersOut) {
   });
   EXPECT_THAT(ask("GET / HTTP/1.1\r\n\r\n"), EndsWith("got 0"));
   EXPECT_THAT(reply_to(slow.back()), StartsWith("HTTP/1.1 408"));
+}
+
+TEST_F(Web, APeerOverItsRateIsRefusedAloneAndOnlyForASecond) {
+  start({.requests_a_second = 1, .patience = 1min});
+  const std::string request = "GET / HTTP/1.1\r\n\r\n";
+  EXPECT_THAT(ask(request), EndsWith("got 0"));
+  for (int asked = 0; !ask(request).starts_with("HTTP/1.1 429"); ++asked) ASSERT_LT(asked, 20);
+  EXPECT_THAT(reply_to(send(request, INADDR_LOOPBACK + 1)), EndsWith("got 0"));
+  std::this_thread::sleep_for(1s);
+  EXPECT_THAT(ask(request), EndsWith("got 0"));
 }
 
 TEST_F(Web, OnePeerCannotTakeAllTheThreadsOrTheWholeQueue) {
