@@ -199,7 +199,8 @@ def vpas(desk: Desk) -> None:
     for size in SIZES:
         with FakeCluster(750 * size) as cluster, Aggregator() as aggregator:
             cluster.add_webhook_and_scalers()
-            kubeconfig, webhook, keda = aggregator.directory / "kubeconfig", host.free_port(), host.free_port()
+            kubeconfig = aggregator.directory / "kubeconfig"
+            webhook, keda = host.free_port(), host.free_port()
             kubeconfig.write_text(cluster.kubeconfig())
             aggregator.start(
                 "--kubeconfig", kubeconfig, "--vpa-adopt-all", "--ca-config-map", "",
