@@ -115,17 +115,22 @@ ExitCode replay_journal(const Options& options) {
 
 ExitCode report(const Options& options, const v1::ReportRequest& request) {
   if (!options.for_fleet()) return fail(invalid("report needs --aggregator HOST:PORT"), kUsage);
-  const auto reply = FleetConnection(options.aggregator).report(request);
+  Result<v1::Report> reply = FleetConnection(options.aggregator).report(request);
+  if (!reply.ok()) return conclude(reply.status());
+  const std::string omissions = options.nodes_only ? "" : render_omissions(*reply);
   const bool csv = options.output == "csv";
-  const auto of_nodes = csv ? render_nodes_csv : render_nodes;
-  const auto of_containers = csv ? render_report_csv : render_report;
-  const ExitCode shown = show(reply, options, options.nodes_only ? of_nodes : of_containers);
-  if (shown != kOk) return shown;
-  if (options.output == "table" && !options.nodes_only && request.namespace_name().empty() &&
-      !reply->nodes().empty())
-    fmt::print("\n{}", render_nodes(*reply));
+  if (options.json()) {
+    write_report_json(*std::move(reply), [](std::string_view piece) { fmt::print("{}", piece); });
+  } else if (options.nodes_only) {
+    fmt::print("{}", csv ? render_nodes_csv(*reply) : render_nodes(*reply));
+  } else if (csv) {
+    fmt::print("{}", render_report_csv(*reply));
+  } else {
+    fmt::print("{}", render_report(*reply));
+    if (request.namespace_name().empty() && !reply->nodes().empty()) fmt::print("\n{}", render_nodes(*reply));
+  }
   if (std::fflush(stdout) != 0) return fail(absl::UnavailableError("cannot write the report"), kFailed);
-  if (!options.nodes_only) fmt::print(stderr, "{}", render_omissions(*reply));
+  fmt::print(stderr, "{}", omissions);
   return kOk;
 }
 

@@ -2,6 +2,7 @@
 
 #include <absl/strings/str_replace.h>
 
+#include "agent/cli/render.h"
 #include "agent/cli/table.h"
 #include "agent/model/quantity.h"
 #include "agent/model/text.h"
@@ -82,6 +83,29 @@ std::string render_report_csv(const v1::Report& report) {
                         csv_text(fmt::to_string(fmt::join(one.flags(), " "))));
   }
   return text;
+}
+
+void write_report_json(v1::Report report, const std::function<void(std::string_view)>& write) {
+  constexpr int kRowsAtOnce = 200;
+  // No name can hold these, since a line break in one is escaped.
+  constexpr std::string_view kBeforeRows = "\n \"containers\": [";
+  constexpr std::string_view kAfterRows = "\n ]";
+  const auto rows_begin = [&](const std::string& json) {
+    return json.find(kBeforeRows) + kBeforeRows.size();
+  };
+  google::protobuf::RepeatedPtrField<v1::Report::Container> rows;
+  rows.Swap(report.mutable_containers());
+  const std::string frame = render_json(report);
+  write(frame.substr(0, rows_begin(frame)));
+  for (int first = 0; first < rows.size(); first += kRowsAtOnce) {
+    const int end = std::min(first + kRowsAtOnce, rows.size());
+    v1::Report part;
+    for (int row = first; row < end; ++row) part.add_containers()->Swap(&rows[row]);
+    const std::string json = render_json(part);
+    write(json.substr(rows_begin(json), json.find(kAfterRows) - rows_begin(json)));
+    write(end < rows.size() ? "," : kAfterRows.substr(0, kAfterRows.size() - 1));
+  }
+  write(frame.substr(rows_begin(frame)));
 }
 
 std::string render_nodes(const v1::Report& report) {
