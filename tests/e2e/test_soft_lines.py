@@ -2,7 +2,8 @@
 
 import pytest
 
-from lab import load, pod, wait_for
+from lab import Credentials, load, pod, wait_for
+from lab.api_proxy import GUEST_PROXY_PORT, api_proxy
 from support.memory import line_at, line_below
 from support.outcomes import assert_survive, marks, victims, wait_evicted
 
@@ -60,6 +61,19 @@ def test_a_long_soft_eviction_does_not_delay_a_hard_one(node, daemon, no_kernel_
     wait_evicted(node, leaker)
     assert slow.alive()
     no_kernel_oom()
+
+
+def test_a_soft_eviction_whose_answer_is_lost_is_on_record_and_takes_no_second_pod(node, daemon):
+    large, small = node.start(pod("large", load.hold(300)), pod("small", load.hold(200)))
+    with api_proxy(node) as proxy:
+        proxy.mute_evictions = True
+        daemon.start(*soft_line_at(node.available_mib() + 50), credentials=Credentials.IN_CLUSTER,
+                     unit=[f"Environment=KUBERNETES_SERVICE_PORT={GUEST_PROXY_PORT}"])
+
+        [decision] = wait_for("the record", lambda: daemon.decisions("evict"))
+
+        assert decision["pod"] == large.ref and "got no answer" in decision["message"]
+        assert_survive(small)
 
 
 def test_the_node_is_marked_until_pressure_ends_the_daemon_stops_or_it_restarts(node, daemon):

@@ -1,4 +1,4 @@
-"""A way to the real API server that can hang, throttle, and expire its watches. It takes only tokens."""
+"""A way to the real API server that can hang, throttle, lose answers and expire watches. Tokens only."""
 
 import http.client
 import json
@@ -34,6 +34,8 @@ class ApiProxy(ThreadingHTTPServer):
         self.flowing.set()
         self.throttling = False
         self.expiring = False
+        # Evictions are carried out, and never answered.
+        self.mute_evictions = False
         self.watches: set[socket.socket] = set()
 
     def end_watches(self) -> None:
@@ -61,6 +63,9 @@ class _Relay(BaseHTTPRequestHandler):
         with closing(upstream):
             upstream.request(self.command, self.path, body, headers)
             reply = upstream.getresponse()
+            if proxy.mute_evictions and self.path.endswith("/eviction"):
+                self.rfile.read()
+                return
             if "watch=true" not in self.path or reply.status != 200:
                 return self._reply(reply.status, reply.read())
             proxy.watches.add(watch := upstream.sock)
