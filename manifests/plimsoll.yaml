@@ -241,7 +241,10 @@ spec:
             - --aggregator=plimsoll-aggregator.plimsoll.svc:9743
             - --aggregator-ca=/etc/plimsoll/aggregator/ca.crt
             - --aggregator-token-file=/etc/plimsoll/aggregator/token
-          env: [{name: NODE_NAME, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}]
+          env:
+            - {name: NODE_NAME, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}
+            # Its memory is locked, so what each thread's cache of freed blocks gathers would never go back.
+            - {name: GLIBC_TUNABLES, value: "glibc.malloc.tcache_count=0:glibc.malloc.mxfast=0"}
           ports: [{name: metrics, containerPort: 9742}]
           resources: {"requests":{"cpu":"20m","memory":"48Mi"}}
           startupProbe: {httpGet: {path: /healthz, port: metrics}, periodSeconds: 2, timeoutSeconds: 2, failureThreshold: 150}

@@ -17,6 +17,8 @@ from .waiting import wait_for
 UNIT = "plimsolld.service"
 SOCKET = "/run/plimsoll/plimsoll.sock"
 STATE = "/var/lib/plimsoll"
+# As in the package and the chart.
+ENVIRONMENT = {"GLIBC_TUNABLES": "glibc.malloc.tcache_count=0:glibc.malloc.mxfast=0"}
 
 
 class Daemon:
@@ -39,7 +41,7 @@ class Daemon:
             # The warden must outlive the main process.
             "--property=KillMode=process",
             f"--property=StandardOutput=append:{DAEMON_LOG}",
-            *(f"--setenv={name}={value}" for name, value in environment.items()),
+            *(f"--setenv={name}={value}" for name, value in (ENVIRONMENT | environment).items()),
             *(f"--property={setting}" for setting in unit),
             "/usr/local/bin/plimsolld", *flags,
         ])

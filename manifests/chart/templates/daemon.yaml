@@ -38,7 +38,10 @@ spec:
             - --aggregator-ca=/etc/plimsoll/aggregator/ca.crt
             - --aggregator-token-file=/etc/plimsoll/aggregator/token
             {{- end }}
-          env: [{name: NODE_NAME, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}]
+          env:
+            - {name: NODE_NAME, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}
+            # Its memory is locked, so what each thread's cache of freed blocks gathers would never go back.
+            - {name: GLIBC_TUNABLES, value: "glibc.malloc.tcache_count=0:glibc.malloc.mxfast=0"}
           ports: [{name: metrics, containerPort: 9742}]
           resources: {{ toJson .Values.daemon.resources }}
           {{- include "plimsoll.probes" . | nindent 10 }}
