@@ -45,6 +45,24 @@ def test_pause_holds_across_a_restart_until_resume(node, daemon):
     wait_evicted(node, leaker)
 
 
+def test_a_sandbox_made_again_in_a_victims_cgroup_survives_a_restart(node, daemon):
+    [victim] = node.start(hog("worker"))
+    daemon.start(*line_below(node, HEADROOM_MIB))
+    victim.app.begin()
+    wait_evicted(node, victim)
+    wait_for("the eviction to end", lambda: not daemon.status()["unfinished"])
+    daemon.stop()
+    [sandbox] = node.cri.sandboxes()
+    node.cri.call("RemovePodSandbox", pod_sandbox_id=sandbox["id"])
+    again = pod("worker", load.hold())
+    again["metadata"]["uid"] = victim.uid
+    [successor] = node.start(again)
+
+    daemon.start_again()
+
+    assert_survive(successor)
+
+
 def test_the_cap_stops_evictions_and_raises_an_alert(node, daemon):
     first, second = node.start(hog("first"), hog("second"))
     daemon.start("--max-evictions", "1", "--max-evictions-period", "1h", *line_below(node, HEADROOM_MIB))

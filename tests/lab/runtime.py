@@ -79,7 +79,7 @@ class RuntimeNode(Node):
         return "\n".join(lines)
 
     def _start_pod(self, manifest: Json) -> Pod:
-        name, uid = manifest["metadata"]["name"], str(uuid.uuid4())
+        name, uid = manifest["metadata"]["name"], manifest["metadata"].get("uid") or str(uuid.uuid4())
         parent = f"{PARENTS[qos_class(manifest)]}/pod{uid}"
         cgroup = Cgroup(self.guest, CGROUPS + parent)
         self._make_pod_cgroup(cgroup, [_resources(each) for each in all_containers(manifest)])
@@ -114,7 +114,7 @@ class RuntimeNode(Node):
         return path
 
     def _make_pod_cgroup(self, cgroup: Cgroup, resources: list[Json]) -> None:
-        self.guest.run(f"mkdir {cgroup.path}")
+        self.guest.run(f"mkdir -p {cgroup.path}")
         for file, field in (("memory.max", "memory_limit_in_bytes"), ("cpu.max", "cpu_quota")):
             if all(each[field] for each in resources):
                 cgroup.write(file, sum(each[field] for each in resources))

@@ -29,10 +29,11 @@ Pod pod_of(const std::string& uid, const EvictionIntent& intent) {
 }
 
 // It needs no disk, so it is in place within moments of the kill, and outlasts a lost state file.
+// With no kubelet a cgroup outlives its pod and may hold the next one, which a note would condemn.
 EvictionIntent leave_note(const PodEntry& victim, std::string message, WallTime time) {
   const Pod& pod = victim.pod;
   EvictionIntent intent{pod.namespace_name, pod.name, pod.owner, std::move(message), time};
-  cgroups::write_note(victim.cgroup, kNote, encode_note(intent));
+  if (pod.owner == Owner::kKubelet) cgroups::write_note(victim.cgroup, kNote, encode_note(intent));
   return intent;
 }
 
@@ -42,6 +43,11 @@ void remove_note(const EntryPointer& entry) {
 
 void add_notes(const PodTable& table, EvictionIntents& intents) {
   for (const PodEntry& entry : table.pods) {
+    // With its state, the daemon may have lost a victim's priority.
+    const bool evictable = entry.protection == Protection::kNone ||
+                           entry.protection == Protection::kUnknownPriority ||
+                           entry.protection == Protection::kFinished;
+    if (!evictable || entry.handle->evicted_at()) continue;
     const auto noted = decode_note<EvictionIntent>(cgroups::read_note(entry.cgroup, kNote).value_or(""));
     if (noted && intents.by_uid.try_emplace(entry.pod.uid, *noted).second)
       intents.recent.push_back(noted->time);
@@ -79,7 +85,7 @@ void Bookkeeper::resume(EvictionIntents stored) {
     const auto& [uid, intent] = entry;
     const Pod pod = pod_of(uid, intent);
     const EntryPointer victim = parts_.directory.find(uid);
-    const bool stale = now - intent.time > kStaleIntent && has_processes(victim);
+    const bool stale = std::chrono::abs(now - intent.time) > kStaleIntent && has_processes(victim);
     if (stale || (intent.owner == Owner::kKubelet && parts_.cluster == nullptr)) {
       spdlog::warn(
           "giving up the unfinished eviction of {}: {}", pod.full_name(),
