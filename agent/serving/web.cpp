@@ -5,6 +5,8 @@
 #include <poll.h>
 #include <spdlog/spdlog.h>
 
+#include <span>
+
 #include "agent/threads/pool.h"
 #include "cgroups/file.h"
 
@@ -35,6 +37,10 @@ class BoundedStream final : public httplib::Stream {
     const std::string head = absl::AsciiStrToLower(buffer_.substr(0, end));
     for (std::size_t at = 0; (at = head.find("\nrange:", at)) != std::string::npos;) buffer_[++at] = 'X';
     return nullptr;
+  }
+
+  bool begins_with_any(std::span<const std::string_view> starts) const {
+    return std::ranges::any_of(starts, [this](std::string_view start) { return buffer_.starts_with(start); });
   }
 
   void finish() {
@@ -139,6 +145,7 @@ class WebServer::Listener final : public httplib::Server {
       : largest_body_(options.largest_body),
         patience_(options.patience),
         requests_a_second_(options.requests_a_second),
+        always_answered_(options.always_answered),
         threads_of_one_peer_(std::max(options.threads / 2, 2)),
         pool_(options.threads, SIZE_MAX) {
     set_payload_max_length(largest_body_).set_tcp_nodelay(true);
@@ -241,7 +248,7 @@ class WebServer::Listener final : public httplib::Server {
 
   void answer(BoundedStream& stream, bool over_rate) {
     const char* refusal = stream.await_head(largest_body_);
-    if (over_rate) refusal = "429 Too Many Requests";
+    if (over_rate && !stream.begins_with_any(always_answered_)) refusal = "429 Too Many Requests";
     if (refusal != nullptr) {
       const std::string reply =
           fmt::format("HTTP/1.1 {}\r\nConnection: close\r\nContent-Length: 0\r\n\r\n", refusal);
@@ -261,6 +268,7 @@ class WebServer::Listener final : public httplib::Server {
   const std::size_t largest_body_;
   const Duration patience_;
   const int requests_a_second_;
+  const std::vector<std::string_view> always_answered_;
   const int threads_of_one_peer_;
   std::unique_ptr<SSL_CTX, decltype(&SSL_CTX_free)> tls_{nullptr, SSL_CTX_free};
   cgroups::File listening_;
@@ -298,7 +306,9 @@ Result<std::unique_ptr<WebServer>> serve_monitoring(const Address& address, cons
       response.set_content(status.ok() ? "ok\n" : message_of(status) + "\n", "text/plain");
     };
   };
-  auto web = WebServer::start(address, {}, [&](httplib::Server& server) {
+  // Kubelet's probes share an address with all else on the node, and a refusal would end in a restart.
+  const WebOptions options{.always_answered = {"GET /healthz ", "GET /readyz "}};
+  auto web = WebServer::start(address, options, [&](httplib::Server& server) {
     server.Get("/metrics",
                [render = monitoring.metrics](const httplib::Request&, httplib::Response& response) {
                  response.set_content(render(), "text/plain; version=0.0.4");

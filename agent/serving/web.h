@@ -3,6 +3,7 @@
 #include <functional>
 #include <memory>
 #include <thread>
+#include <vector>
 
 #include "agent/settings/table.h"
 
@@ -25,6 +26,8 @@ struct WebOptions {
   int threads = 2;
   // From one address. Each scrape of a daemon costs its guard a pass.
   int requests_a_second = 100;
+  // The start of requests that are answered whatever the rate.
+  std::vector<std::string_view> always_answered;
   std::size_t largest_body = 0;
   // From the connection until the whole request has come.
   Duration patience = 2s;

@@ -101,7 +101,7 @@ class Capped(Aggregator):
 
 def http(desk: Desk) -> None:
     aggregator = Capped(desk)
-    for port, path in ((aggregator.metrics_port, b"/healthz"), (aggregator.dashboard_port, b"/style.css")):
+    for port, path in ((aggregator.metrics_port, b"/metrics"), (aggregator.dashboard_port, b"/style.css")):
         get, post = (b"%s %s HTTP/1.1\r\n" % (method, path) for method in (b"GET", b"POST"))
         for name, within, request in (
             ("many headers", True, get + b"a: b\r\n" * 5400 + b"\r\n"),

@@ -100,10 +100,11 @@ TEST_F(Web, SlowClientsAreEndedAndDoNotKeepOthersOut) {
 }
 
 TEST_F(Web, APeerOverItsRateIsRefusedAloneAndOnlyForASecond) {
-  start({.requests_a_second = 1, .patience = 1min});
+  start({.requests_a_second = 1, .always_answered = {"GET /?vital "}, .patience = 1min});
   const std::string request = "GET / HTTP/1.1\r\n\r\n";
   EXPECT_THAT(ask(request), EndsWith("got 0"));
   for (int asked = 0; !ask(request).starts_with("HTTP/1.1 429"); ++asked) ASSERT_LT(asked, 20);
+  EXPECT_THAT(ask("GET /?vital HTTP/1.1\r\n\r\n"), EndsWith("got 0"));
   EXPECT_THAT(reply_to(send(request, INADDR_LOOPBACK + 1)), EndsWith("got 0"));
   std::this_thread::sleep_for(1s);
   EXPECT_THAT(ask(request), EndsWith("got 0"));
