@@ -45,6 +45,9 @@ int run(int argc, const char* const* argv) {
     return app.exit(request);
   } catch (const CLI::ParseError& error) {
     return fail(invalid("{}; see --help", printable(error.what())), kUsage);
+  } catch (const std::system_error& error) {
+    // Such as standard output on a full disk.
+    return fail(absl::UnavailableError(error.what()), kFailed);
   }
   if (!app.get_subcommands().empty()) return exit_code;
   fmt::print(stderr, "{}", app.help());
