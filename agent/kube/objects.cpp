@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "agent/kube/json.h"
+#include "agent/kube/metadata.h"
 #include "agent/model/text.h"
 
 namespace plimsoll::kube {
@@ -61,16 +61,14 @@ ResizeProgress parse_resize_progress(const json& status, std::int64_t generation
   return progress;
 }
 
-std::string parse_workload(const json& metadata) {
-  for (const json& owner : at(metadata, {"ownerReferences"})) {
-    if (at(owner, {"controller"}) != true) continue;
-    const std::string name = owner.at("name");
-    const std::string hash = "-" + text_at(metadata, {"labels", "pod-template-hash"});
-    if (owner.at("kind") == "ReplicaSet" && name.ends_with(hash))
-      return "Deployment/" + name.substr(0, name.size() - hash.size());
-    return fmt::format("{}/{}", text_at(owner, {"kind"}), name);
-  }
-  return "";
+std::string parse_workload(const json& pod) {
+  const json& owner = controller_of(pod);
+  if (owner.is_null()) return "";
+  const std::string name = owner.at("name");
+  const std::string hash = "-" + text_at(pod, {"metadata", "labels", "pod-template-hash"});
+  if (owner.at("kind") == "ReplicaSet" && name.ends_with(hash))
+    return "Deployment/" + name.substr(0, name.size() - hash.size());
+  return fmt::format("{}/{}", text_at(owner, {"kind"}), name);
 }
 
 WallTime parse_opt_out(const json& object) {
@@ -152,7 +150,7 @@ Pod parse_pod(const json& object) {
   Pod pod{.uid = text_at(metadata, {"uid"}),
           .namespace_name = text_at(metadata, {"namespace"}),
           .name = metadata.at("name"),
-          .workload = parse_workload(metadata),
+          .workload = parse_workload(object),
           .priority = spec.value("priority", 0),
           .is_static = at(metadata, {"annotations"}).contains("kubernetes.io/config.mirror"),
           .restarts_always = spec.value("restartPolicy", "Always") == "Always",

@@ -1,4 +1,4 @@
-"""Scores `plimsoll recommend` on usage traces. docs/recommendations.md defines the measures."""
+"""Scores `plimsoll recommend` on usage traces. docs/benchmarks.md defines the measures."""
 
 import argparse
 import csv

@@ -50,15 +50,19 @@ def wait_served(api: Api, timeout: float = 90) -> None:
     wait_for("metrics.k8s.io", served, timeout)
 
 
-def ask_directly(
-    port: int, identity: tuple[Path, Path] | None, user: str, path: str = "pods",
-) -> tuple[int, str]:
-    """As the API server would, with that certificate and key."""
+def connect_unverified(port: int, identity: tuple[Path, Path] | None = None) -> http.client.HTTPSConnection:
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     tls.check_hostname, tls.verify_mode = False, ssl.CERT_NONE
     if identity:
         tls.load_cert_chain(*identity)
-    with closing(http.client.HTTPSConnection("127.0.0.1", port, context=tls, timeout=60)) as connection:
+    return http.client.HTTPSConnection("127.0.0.1", port, context=tls, timeout=60)
+
+
+def ask_directly(
+    port: int, identity: tuple[Path, Path] | None, user: str, path: str = "pods",
+) -> tuple[int, str]:
+    """As the API server would, with that certificate and key."""
+    with closing(connect_unverified(port, identity)) as connection:
         connection.request("GET", f"{METRICS}/{path}", headers={"X-Remote-User": user})
         reply = connection.getresponse()
         return reply.status, reply.read().decode()

@@ -125,8 +125,6 @@ class Progress:
 
     phase: Phase
     steps: int
-    started: float
-    last_step: float
     longest_pause: float  # The slowest finished step; waiting for the rate does not count.
     failures: int  # Refused writes and forks.
     now: float
@@ -137,11 +135,8 @@ class Progress:
 
     @staticmethod
     def parse(output: str) -> "Progress":
-        phase, steps, started, last_step, pause, failures, now = output.split()
-        return Progress(
-            Phase(int(phase)), int(steps), int(started) / 1e9, int(last_step) / 1e9, int(pause) / 1e9,
-            int(failures), float(now),
-        )
+        phase, steps, _started, _last_step, pause, failures, now = output.split()
+        return Progress(Phase(int(phase)), int(steps), int(pause) / 1e9, int(failures), float(now))
 
     def rate_since(self, earlier: "Progress") -> float:
         """Steps a second."""

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "agent/kube/json.h"
+#include "agent/kube/metadata.h"
 #include "agent/kube/objects.h"
 
 namespace plimsoll::aggregator::cluster {
@@ -17,17 +17,9 @@ std::string reference_in(const json& object) {
   return text_at(object, {"kind"}) + "/" + text_at(object, {"name"});
 }
 
-std::string controller_of(const json& object) {
-  for (const json& owner : at(object, {"metadata", "ownerReferences"})) {
-    if (at(owner, {"controller"}) == true) return reference_in(owner);
-  }
-  return "";
-}
-
-kube::Labels labels_of(const json& object) {
-  kube::Labels labels;
-  for (const auto& label : at(object, {"metadata", "labels"}).items()) labels[label.key()] = label.value();
-  return labels;
+std::string owner_of(const json& object) {
+  const json& owner = kube::controller_of(object);
+  return owner.is_null() ? "" : reference_in(owner);
 }
 
 void note_containers(const json& statuses, PodState& pod) {
@@ -54,7 +46,7 @@ std::optional<Rival> rival_called(std::string_view name, const char* kind, const
 }  // namespace
 
 Blueprint parse_blueprint(const json& pod) {
-  Blueprint blueprint{.pod = kube::parse_pod(pod), .owner = controller_of(pod), .labels = labels_of(pod)};
+  Blueprint blueprint{.pod = kube::parse_pod(pod), .owner = owner_of(pod), .labels = kube::labels_of(pod)};
   Pod& shared = blueprint.pod;
   shared.uid = shared.name = "";
   shared.generation = 0;
@@ -82,7 +74,7 @@ std::optional<PodState> parse_pod_state(const json& pod) {
 }
 
 std::optional<Controller> parse_controller(const json& controller) {
-  Controller parsed{controller_of(controller), kube::count_at(controller, {"spec", "replicas"})};
+  Controller parsed{owner_of(controller), kube::count_at(controller, {"spec", "replicas"})};
   // Most ReplicaSets are old revisions.
   if (parsed.replicas == 0 && !parsed.owner.empty()) return parsed;
   const json& job = at(controller, {"spec", "jobTemplate"});
@@ -153,7 +145,7 @@ std::optional<NodeState> parse_node_state(const json& node) {
   };
   const json& taints = at(node, {"spec", "taints"});
   return NodeState{kube::parse_amounts(at(node, {"status", "allocatable"})),
-                   std::any_of(taints.begin(), taints.end(), drains), labels_of(node)};
+                   std::any_of(taints.begin(), taints.end(), drains), kube::labels_of(node)};
 }
 
 std::optional<bool> parse_goldilocks(const json& space) {

@@ -43,12 +43,10 @@ void add_usage(Series& series, WallTime time, const v1::ContainerUsage& usage, D
 }
 
 void add_health(PodHealth& health, WallTime time, const v1::PodUsage& pod, bool is_whole) {
-  health.reported = time;
   if (is_whole) health.throttled = 0;
   for (const v1::ContainerUsage& usage : pod.containers()) {
     if (usage.oom_kills() > 0) health.last_oom_kill = time;
     if (usage.rescues() > 0) health.last_rescue = time;
-    if (usage.restarts() > 0) health.last_restart = time;
     health.throttled = std::max<double>(health.throttled, usage.throttled());
   }
 }

@@ -77,10 +77,8 @@ struct NodeState {
 
 // Since the aggregator started. A time is the epoch if there was no such event.
 struct PodHealth {
-  WallTime reported;
   WallTime last_oom_kill;
   WallTime last_rescue;
-  WallTime last_restart;
   // Of its most throttled container, in the latest summary.
   double throttled = 0;
 };

@@ -8,7 +8,7 @@
 #include "agent/cli/drain/requests.h"
 #include "agent/kube/annotations.h"
 #include "agent/kube/http.h"
-#include "agent/kube/json.h"
+#include "agent/kube/metadata.h"
 
 namespace plimsoll::drain {
 namespace {
@@ -99,15 +99,9 @@ bool is_placed_alike(const json& written, const json& spec) {
 
 }  // namespace
 
-Labels parse_labels(const json& object) {
-  Labels labels;
-  for (const auto& label : at(object, {"metadata", "labels"}).items()) labels[label.key()] = label.value();
-  return labels;
-}
-
 Node parse_node(const json& node) {
   Node parsed{.name = text_at(node, {"metadata", "name"}),
-              .labels = parse_labels(node),
+              .labels = kube::labels_of(node),
               .allocatable = parse_requests(at(node, {"status", "allocatable"}))};
   for (const json& taint : at(node, {"spec", "taints"})) {
     if (at(taint, {"effect"}) != "PreferNoSchedule")
@@ -141,13 +135,6 @@ std::optional<int> parse_volume_limit(const json& csi_node) {
   return fewest;
 }
 
-const json& controller_of(const json& pod) {
-  for (const json& owner : at(pod, {"metadata", "ownerReferences"})) {
-    if (at(owner, {"controller"}) == true) return owner;
-  }
-  return kNothing;
-}
-
 std::string controller_path(const json& pod) {
   static const std::map<std::string, std::pair<const char*, const char*>> kBuiltIn = {
       {"apps/v1/DaemonSet", {"apis/apps/v1", "daemonsets"}},
@@ -155,7 +142,7 @@ std::string controller_path(const json& pod) {
       {"apps/v1/StatefulSet", {"apis/apps/v1", "statefulsets"}},
       {"batch/v1/Job", {"apis/batch/v1", "jobs"}},
       {"v1/ReplicationController", {"api/v1", "replicationcontrollers"}}};
-  const json& owner = controller_of(pod);
+  const json& owner = kube::controller_of(pod);
   const auto kind = kBuiltIn.find(text_at(owner, {"apiVersion"}) + "/" + text_at(owner, {"kind"}));
   if (kind == kBuiltIn.end()) return "";
   return fmt::format("/{}/namespaces/{}/{}/{}", kind->second.first,
@@ -169,7 +156,7 @@ Pod parse_pod(const json& pod) {
   Pod parsed{.namespace_name = text_at(metadata, {"namespace"}),
              .name = text_at(metadata, {"name"}),
              .uid = text_at(metadata, {"uid"}),
-             .labels = std::make_shared<const Labels>(parse_labels(pod)),
+             .labels = std::make_shared<const Labels>(kube::labels_of(pod)),
              .requests = held_by(
                  pod, /*infeasible=*/at(condition_of(pod, "PodResizePending"), {"reason"}) == "Infeasible"),
              .anti_affinity = parse_pod_terms(pod, "podAntiAffinity"),
@@ -188,7 +175,7 @@ Pod parse_pod(const json& pod) {
   for (const Qos qos : {Qos::kBurstable, Qos::kGuaranteed}) {
     if (text_at(pod, {"status", "qosClass"}) == name_of(qos)) parsed.qos = qos;
   }
-  if (const json& owner = controller_of(pod); !owner.is_null()) {
+  if (const json& owner = kube::controller_of(pod); !owner.is_null()) {
     const std::string version = text_at(owner, {"apiVersion"});
     const std::string group = controller_path(pod).empty() ? "." + version.substr(0, version.find('/')) : "";
     parsed.controller = text_at(owner, {"kind"}) + group + "/" + text_at(owner, {"name"});
@@ -231,7 +218,7 @@ Needs parse_needs(const json& pod) {
 void note_controller(const json& controller, const json& pod, Needs& needs) {
   const json& spec = pod.at("spec");
   const json& written = at(controller, {"spec", "template", "spec"});
-  const json& kind = at(controller_of(pod), {"kind"});
+  const json& kind = at(kube::controller_of(pod), {"kind"});
   allow_for_template(spec, written, needs);
   const json& revision = at(controller, {"status", "updateRevision"});
   if (!is_placed_alike(written, spec) ||
@@ -255,7 +242,7 @@ void note_vpas(std::span<const json> vpas, const json& controller, const json& p
   for (const json& vpa : vpas) {
     const json& target = at(vpa, {"spec", "targetRef"});
     if (target.is_null() || at(vpa, {"metadata", "namespace"}) != at(pod, {"metadata", "namespace"}) ||
-        (!names(target, controller_of(pod)) && !names(target, controller_of(controller))))
+        (!names(target, kube::controller_of(pod)) && !names(target, kube::controller_of(controller))))
       continue;
     unexplained = false;
     const json& policies = at(vpa, {"spec", "resourcePolicy", "containerPolicies"});
@@ -286,7 +273,7 @@ void note_volume(const json& volume, const std::string& claim, Needs& needs) {
     }
   }
   // Older volumes have their zones in labels, which bind only the nodes that have such a label.
-  const Labels labels = parse_labels(volume);
+  const Labels labels = kube::labels_of(volume);
   const std::string old = "failure-domain.beta.kubernetes.io/";
   const std::string current = "topology.kubernetes.io/";
   for (const std::string& key : {old + "zone", old + "region", current + "zone", current + "region"}) {

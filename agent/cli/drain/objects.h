@@ -10,7 +10,6 @@
 
 namespace plimsoll::drain {
 
-Labels parse_labels(const nlohmann::json& object);
 Node parse_node(const nlohmann::json& node);
 Budget parse_budget(const nlohmann::json& budget);
 // The fewest volumes that any driver of a CSINode can attach.
@@ -29,8 +28,6 @@ void note_vpas(std::span<const nlohmann::json> vpas, const nlohmann::json& contr
 // Adds where the PersistentVolume of one of its claims can be used.
 void note_volume(const nlohmann::json& volume, const std::string& claim, Needs& needs);
 
-// The owner reference of its controller, or null.
-const nlohmann::json& controller_of(const nlohmann::json& pod);
 // Where that controller is read. Empty unless it is of a built-in kind.
 std::string controller_path(const nlohmann::json& pod);
 

@@ -4,7 +4,7 @@
 #include <unordered_map>
 
 #include "agent/cli/drain/objects.h"
-#include "agent/kube/json.h"
+#include "agent/kube/metadata.h"
 #include "agent/kube/watch.h"
 #include "agent/model/text.h"
 
@@ -86,8 +86,9 @@ class Surveyor {
     }
     ASSIGN_OR_RETURN(const json* controller, get(path));
     // Like kubectl, this takes any DaemonSet of the name for the pod's own.
-    const bool is_another = at(*controller, {"metadata", "uid"}) != at(controller_of(object), {"uid"}) ||
-                            !at(*controller, {"metadata", "deletionTimestamp"}).is_null();
+    const bool is_another =
+        at(*controller, {"metadata", "uid"}) != at(kube::controller_of(object), {"uid"}) ||
+        !at(*controller, {"metadata", "deletionTimestamp"}).is_null();
     pod.needs->orphaned = controller->is_null() || (is_another && !pod.is_of("DaemonSet"));
     if (pod.needs->orphaned) return absl::OkStatus();
     note_controller(*controller, object, *pod.needs);
@@ -125,7 +126,7 @@ class Surveyor {
       if (places_.emplace(node.name, places_.size()).second) cluster_.nodes.push_back(std::move(node));
     }));
     RETURN_IF_ERROR(list(api_, "/api/v1/namespaces", "", page_size_, [this](const json& object) {
-      cluster_.namespaces[text_at(object, {"metadata", "name"})] = parse_labels(object);
+      cluster_.namespaces[text_at(object, {"metadata", "name"})] = kube::labels_of(object);
     }));
     RETURN_IF_ERROR(list(api_, "/api/v1/pods", "status.phase!=Succeeded,status.phase!=Failed", page_size_,
                          [this](const json& object) { add_other_pod(object); }));
@@ -184,7 +185,7 @@ Result<std::vector<Node>> find_nodes(kube::Http& api, const std::vector<std::str
   }
   if (!names.empty()) return nodes;
   RETURN_IF_ERROR(list(api, "/api/v1/nodes", "", page_size, [&](const json& object) {
-    if (selector.matches(parse_labels(object))) nodes.push_back(parse_node(object));
+    if (selector.matches(kube::labels_of(object))) nodes.push_back(parse_node(object));
   }));
   if (nodes.empty()) return absl::NotFoundError("no node matches the selector");
   return nodes;

@@ -3,7 +3,6 @@
 import http.client
 import json
 import os
-import ssl
 import subprocess
 import tempfile
 import time
@@ -17,7 +16,7 @@ import grpc
 import yaml
 
 from lab import Aggregator, Json, host, wait_for
-from lab.adapters import Scaler
+from lab.adapters import Scaler, connect_unverified
 from lab.paths import built
 from lab.simulated import SimulatedDaemon, live_pod, usage
 
@@ -171,9 +170,7 @@ def review(port: int, pod: Json) -> str:
     """The webhook's patch, on a new TLS connection."""
     request = {"uid": "1", "operation": "CREATE", "kind": {"kind": "Pod"}, "object": pod,
                "namespace": pod["metadata"]["namespace"]}
-    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    tls.check_hostname, tls.verify_mode = False, ssl.CERT_NONE
-    with closing(http.client.HTTPSConnection("127.0.0.1", port, context=tls, timeout=60)) as connection:
+    with closing(connect_unverified(port)) as connection:
         connection.request("POST", WEBHOOK_PATH, json.dumps({"request": request}))
         return str(json.load(connection.getresponse())["response"].get("patch", ""))
 
