@@ -63,7 +63,8 @@ void add_uninstall(CLI::App& app, ExitCode& exit_code) {
   const auto where = std::make_shared<Where>();
   CLI::App* command = app.add_subcommand(
       "uninstall", "Stop the cluster's daemons, clear their marks, and list the pods that stay resized.");
-  command->footer("Examples:\n  plimsoll uninstall --context staging && kubectl delete -k manifests");
+  command->footer(
+      "Examples:\n  plimsoll uninstall --context staging && kubectl delete -k manifests --ignore-not-found");
   add_credential_options(*command, where->kubeconfig, where->context);
   command->add_option("-n,--namespace", where->namespace_name, "Where Plimsoll is installed.")
       ->type_name("NAME")

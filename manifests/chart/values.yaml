@@ -34,7 +34,7 @@ aggregator:
   persistence:
     # Without it, history ends with the pod.
     enabled: true
-    # About 100 KB for each container of a workload, and 1Gi.
+    # Allow 1Gi, plus about 100 KB for each container of a workload.
     size: 5Gi
     # Empty means the cluster's default.
     storageClass: ""
@@ -42,7 +42,7 @@ aggregator:
     keep: false
 
 webhook:
-  # Sizes new pods. No pod waits for it to start.
+  # Sizes new pods. If it gives no answer in 3 s, a pod starts as it was written.
   enabled: true
 
 metricsApi:
@@ -50,7 +50,7 @@ metricsApi:
   enabled: false
 
 keda:
-  # The aggregator is an external scaler for KEDA, on port 9747.
+  # The aggregator is an external scaler for KEDA, on port 9747. It needs aggregator.persistence.
   enabled: false
 
 bareMetal:

@@ -1,4 +1,4 @@
-# Settings of plimsoll-aggregator. `man plimsoll-aggregator` lists them all; each flag there is a key here.
+# Settings of plimsoll-aggregator. `man plimsoll-aggregator` lists them all, as flags of the same names.
 # One machine runs it for the whole fleet: systemctl enable --now plimsoll-aggregator
 
 # Record and advise, but change no workload, and pause every daemon.

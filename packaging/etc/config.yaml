@@ -1,4 +1,4 @@
-# Settings of plimsolld. `man plimsolld` lists them all; each flag there is a key here.
+# Settings of plimsolld. `man plimsolld` lists them all, as flags of the same names.
 # After a change: systemctl reload plimsolld
 
 # Decide and record, but change nothing. `plimsoll events` then shows what would have been done.
@@ -15,6 +15,7 @@
 #  pid.available: 10%
 
 # Soft lines evict through the Eviction API, so disruption budgets hold.
+# With a kubeconfig from node-credential they need an aggregator too.
 #eviction-soft: {memory.available: 1Gi}
 #eviction-soft-grace-period: {memory.available: 1m30s}
 
