@@ -142,7 +142,7 @@ class RuntimeNode(Node):
             except OSError as refusal:
                 refusals.add(str(refusal))
                 return False
-            return self.guest.succeeds(f"find {CGROUPS}/kubepods -depth -type d -path '*/pod{uid}*' -delete")
+            return True
 
         uid = sandbox["metadata"]["uid"]
         refusals: set[str] = set()
@@ -150,6 +150,8 @@ class RuntimeNode(Node):
             wait_for(f"pod {sandbox['metadata']['name']} to be removed", removed, timeout=30)
         except TimeoutError as stuck:
             raise TimeoutError(f"{stuck}; containerd said {sorted(refusals)}") from None
+        delete_cgroups = f"find {CGROUPS}/kubepods -depth -type d -path '*/pod{uid}*' -delete"
+        wait_for("a removed pod's cgroup to be free", lambda: self.guest.succeeds(delete_cgroups), timeout=30)
         self.guest.run(f"if [ -d {VOLUMES}/{uid} ]; then umount {VOLUMES}/{uid}; rmdir {VOLUMES}/{uid}; fi")
         self.guest.run(f"rm -rf {KUBELET_ROOT}/pods/{uid} {POD_LOGS}/*_{uid}")
 
