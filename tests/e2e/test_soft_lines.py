@@ -68,7 +68,7 @@ def test_a_soft_eviction_whose_answer_is_lost_is_on_record_and_takes_no_second_p
     with api_proxy(node) as proxy:
         proxy.mute_evictions = True
         daemon.start(*soft_line_at(node.available_mib() + 50), credentials=Credentials.IN_CLUSTER,
-                     unit=[f"Environment=KUBERNETES_SERVICE_PORT={GUEST_PROXY_PORT}"])
+                     api_port=GUEST_PROXY_PORT)
 
         [decision] = wait_for("the record", lambda: daemon.decisions("evict"))
 

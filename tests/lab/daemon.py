@@ -29,13 +29,17 @@ class Daemon:
         install_product(node.guest)
 
     def start(
-        self, *flags: str, credentials: Credentials = Credentials.TOKEN, unit: Sequence[str] = ()
+        self, *flags: str, credentials: Credentials = Credentials.TOKEN, unit: Sequence[str] = (),
+        api_port: int | None = None,
     ) -> None:
-        """Waits until the daemon is armed and knows the running pods. `unit` holds systemd's settings."""
+        """Waits until the daemon is armed and knows the running pods. `unit` holds systemd's settings.
+        `api_port` leads in-cluster credentials to a proxy."""
         environment: dict[str, str] = {}
         if isinstance(self._node, ClusterNode):
             access, environment = grant(self._node, credentials)
             flags = (*access, "--node-name", NODE_NAME, *flags)
+        if api_port:
+            environment["KUBERNETES_SERVICE_PORT"] = str(api_port)
         self._command = shlex.join([
             "systemd-run", "--quiet", "--collect", f"--unit={UNIT}",
             # The warden must outlive the main process.
@@ -46,6 +50,8 @@ class Daemon:
             "/usr/local/bin/plimsolld", *flags,
         ])
         self.start_again()
+        if api_port and not self.status()["apiServer"]["detail"].endswith(f":{api_port}"):
+            raise RuntimeError("plimsolld goes round the proxy")
 
     def start_again(self, connected: bool = True) -> None:
         """Starts with the last flags and the stored state. Pass False during an API outage."""

@@ -51,8 +51,8 @@ class Stage:
             "--report-interval=10s",
             *self.aggregator.reach_from(self.node),
             credentials=Credentials.IN_CLUSTER,
-            unit=["Restart=always", "RestartSec=1", "StartLimitIntervalSec=0",
-                  f"Environment=KUBERNETES_SERVICE_PORT={GUEST_PROXY_PORT}"],
+            unit=["Restart=always", "RestartSec=1", "StartLimitIntervalSec=0"],
+            api_port=GUEST_PROXY_PORT,
         )
         rig.callback(self._strike)
         self._rounds = 0
