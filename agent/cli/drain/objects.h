@@ -28,7 +28,7 @@ void note_vpas(std::span<const nlohmann::json> vpas, const nlohmann::json& contr
 // Adds where the PersistentVolume of one of its claims can be used.
 void note_volume(const nlohmann::json& volume, const std::string& claim, Needs& needs);
 
-// Where that controller is read. Empty unless it is of a built-in kind.
+// Where the pod's controller is read. Empty unless it is of a built-in kind.
 std::string controller_path(const nlohmann::json& pod);
 
 }  // namespace plimsoll::drain
