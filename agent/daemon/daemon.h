@@ -72,7 +72,7 @@ struct Daemon {
   DiskGuard disks{{settings, mode, directory, cluster_view, runtime,
                    probes.ok() && (*probes)->watches_disks() ? loaded_probes() : nullptr, guard, recorder,
                    [this] { pressure.poke(); }}};
-  SoftEvictor soft_evictor{{settings, mode, cluster_view, cluster.get(), uplink,
+  SoftEvictor soft_evictor{{settings, mode, store, cluster_view, cluster.get(), uplink,
                             std::bind_front(&Daemon::observe, this), recorder, [this] { pressure.poke(); }}};
   PressureFlag pressure{
       {settings, mode, cluster_view, cluster.get(), recorder, std::bind_front(&Daemon::last_shortage, this)}};

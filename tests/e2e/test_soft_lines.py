@@ -76,6 +76,20 @@ def test_a_soft_eviction_whose_answer_is_lost_is_on_record_and_takes_no_second_p
         assert_survive(small)
 
 
+def test_a_restart_does_not_get_round_the_soft_lines_cap(node, daemon):
+    large, small = node.start(pod("large", load.hold(300)), pod("small", load.hold(200)))
+    cap = "--max-evictions", "1", "--max-evictions-period", "10m"
+    daemon.start(*soft_line_at(node.available_mib() + 50), *cap)
+    large.app.wait_gone()
+    daemon.stop()
+    node.remove(large)
+
+    daemon.start(*soft_line_at(node.available_mib() + 50), *cap)
+
+    wait_for("the cap to hold", lambda: daemon.decisions("capped"))
+    assert_survive(small)
+
+
 def test_the_node_is_marked_until_pressure_ends_the_daemon_stops_or_it_restarts(node, daemon):
     [hog] = node.start(pod("hog", load.hold(300)))
     # The one pod is protected, so the shortage lasts for as long as it runs.

@@ -73,6 +73,7 @@ namespace plimsoll::daemon {
 STORED(KnownPods, by_uid, node)
 STORED(EvictionIntent, namespace_name, name, owner, message, time)
 STORED(EvictionIntents, by_uid, recent)
+STORED(SoftEvictions, recent)
 STORED(Admission, from, ceiling, record_first, refusal, earlier_ceiling)
 STORED(ResizeIntent, cause, plan, record_first, applied, histories_before, reason, problem)
 STORED(ResizeAccount, histories, admissions, intent, generation)
@@ -159,11 +160,13 @@ template std::optional<EvictionIntent> decode_note(const std::string&);
 template std::optional<ResizeAccount> decode_note(const std::string&);
 template KnownPods Store::load() const;
 template EvictionIntents Store::load() const;
+template SoftEvictions Store::load() const;
 template ResizeAccounts Store::load() const;
 template KeptTargets Store::load() const;
 template Switches Store::load() const;
 template Status Store::save(const KnownPods&) const;
 template Status Store::save(const EvictionIntents&) const;
+template Status Store::save(const SoftEvictions&) const;
 template Status Store::save(const ResizeAccounts&) const;
 template Status Store::save(const KeptTargets&) const;
 template Status Store::save(const Switches&) const;

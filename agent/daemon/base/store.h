@@ -40,6 +40,12 @@ struct EvictionIntents {
   std::vector<WallTime> recent;
 };
 
+struct SoftEvictions {
+  static constexpr const char* kFile = "soft-evictions.json";
+  // The soft lines have a cap of their own.
+  std::vector<WallTime> recent;
+};
+
 // A rescue that was checked beforehand, so that the guard need ask nobody.
 struct Admission {
   Allowance<Bytes> from;

@@ -3,6 +3,7 @@
 #include <spdlog/spdlog.h>
 
 #include "agent/daemon/evict/decision_record.h"
+#include "agent/daemon/evict/recent.h"
 #include "cgroups/note.h"
 
 namespace plimsoll::daemon {
@@ -78,9 +79,8 @@ void Bookkeeper::stop() {
 
 void Bookkeeper::resume(EvictionIntents stored) {
   add_notes(*parts_.directory.table(), stored);
+  for (const WallTime time : stored.recent) parts_.guard.send(command::CountEviction{steady_time_of(time)});
   const WallTime now = WallClock::now();
-  for (const WallTime time : stored.recent)
-    parts_.guard.send(command::CountEviction{Clock::now() - std::max<Duration>(now - time, 0s)});
   std::erase_if(stored.by_uid, [&](const auto& entry) {
     const auto& [uid, intent] = entry;
     const Pod pod = pod_of(uid, intent);
@@ -131,13 +131,9 @@ void Bookkeeper::note(const report::LimitEnforced& enforced) {
 }
 
 void Bookkeeper::take_on(const std::string& uid, const EvictionIntent& intent) {
-  const WallTime time = intent.time;
   intents_.write([&](EvictionIntents& intents) {
     intents.by_uid[uid] = intent;
-    std::erase_if(intents.recent, [&](WallTime old) {
-      return std::chrono::abs(time - old) > parts_.settings.max_evictions_period;
-    });
-    intents.recent.push_back(time);
+    add_recent(intents.recent, intent.time, parts_.settings.max_evictions_period);
   });
   saver_.poke();
   worker_.poke();

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "agent/daemon/evict/decision_record.h"
+#include "agent/daemon/evict/recent.h"
 
 namespace plimsoll::daemon {
 namespace {
@@ -19,7 +20,15 @@ void SoftEvictor::start() {
   if (parts_.settings.eviction_soft.empty()) return;
   if (parts_.cluster == nullptr)
     return spdlog::warn("eviction-soft needs the Eviction API, so without credentials it does nothing");
+  stored_ = parts_.store.load<SoftEvictions>();
+  for (const WallTime time : stored_.recent) cap_.count(steady_time_of(time));
   worker_.start("soft-line", [this] { return step(); });
+}
+
+void SoftEvictor::count_towards_cap(Time now) {
+  cap_.count(now);
+  add_recent(stored_.recent, WallClock::now(), parts_.settings.max_evictions_period);
+  parts_.store.save(stored_).IgnoreError();
 }
 
 // As with kubelet, a soft line is for the node alone, not for the pods' parent cgroup.
@@ -102,8 +111,8 @@ void SoftEvictor::relieve(const Observation& observation, const eviction::Shorta
     if (!answer.ok()) return;
     unanswered_.erase(pod.uid);
     asked_[pod.uid] = now;
-    if (acting) cap_.count(now);
     record.note_victim(parts_.recorder, victim, acting, WallClock::now());
+    if (acting) count_towards_cap(now);
   }
 }
 
@@ -113,9 +122,9 @@ void SoftEvictor::confirm_unanswered(Time now) {
     const std::optional<Pod> listed = parts_.view.pod(uid);
     if (listed && !listed->deletion_due) return now - request.asked_at >= eviction::kReliefDeadline;
     asked_[uid] = now;
-    cap_.count(now);
     parts_.recorder.record(kind::kEvict, &request.pod,
                            request.message + " The request got no answer, and the pod was then deleted.");
+    count_towards_cap(now);
     return true;
   });
 }

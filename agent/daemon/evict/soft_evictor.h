@@ -4,6 +4,7 @@
 #include <set>
 
 #include "agent/daemon/base/recorder.h"
+#include "agent/daemon/base/store.h"
 #include "agent/daemon/discovery/cluster_view.h"
 #include "agent/daemon/guard/guard_thread.h"
 #include "agent/daemon/uplink/uplink.h"
@@ -17,6 +18,7 @@ class SoftEvictor {
   struct Parts {
     const Settings& settings;
     const Mode& mode;
+    const Store& store;
     const ClusterView& view;
     // Null with a runtime alone.
     kube::Cluster* cluster;
@@ -41,6 +43,7 @@ class SoftEvictor {
   void relieve(const Observation& observation, const eviction::Shortage& shortage);
   Status ask(const Pod& pod, bool dry_run, Time now);
   void confirm_unanswered(Time now);
+  void count_towards_cap(Time now);
 
   // A request that got no answer may have gone through.
   struct Unanswered {
@@ -51,6 +54,7 @@ class SoftEvictor {
 
   const Parts parts_;
   eviction::EvictionCap cap_;
+  SoftEvictions stored_;
   PerSignal<eviction::LineState> line_states_;
   bool watching_ = false;
   PerPressure<std::atomic<Time>> last_shortage_;
