@@ -1,5 +1,6 @@
 #include <spdlog/spdlog.h>
 
+#include "agent/aggregator/access/certificates.h"
 #include "agent/aggregator/adapters/registration.h"
 #include "agent/aggregator/dashboard/dashboard.h"
 #include "agent/aggregator/prometheus/importer.h"
@@ -62,6 +63,7 @@ Status run(const Settings& settings, const std::optional<kube::Credentials>& cre
   const auto lock = take_lock(settings.state_dir / "lock", kName);
   if (!lock.ok()) return within("state-dir", lock.status());
   start_logging(settings.log_json, settings.log_level);
+  release_idle_tls_buffers();
   withdraw_old_api_service(settings, credentials);
 
   ASSIGN_OR_RETURN(Secrets secrets, prepare_secrets(settings));

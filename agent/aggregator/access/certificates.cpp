@@ -176,4 +176,12 @@ std::string client_name(const SSL& connection) {
   return {name.data(), static_cast<std::size_t>(std::max(size, 0))};
 }
 
+// gRPC has no such option and hides its connections, but OpenSSL announces each one that is made.
+void release_idle_tls_buffers() {
+  const auto on_new = [](void* connection, void*, CRYPTO_EX_DATA*, int, long, void*) {
+    SSL_set_mode(static_cast<SSL*>(connection), SSL_MODE_RELEASE_BUFFERS);
+  };
+  SSL_get_ex_new_index(0, nullptr, on_new, nullptr, nullptr);
+}
+
 }  // namespace plimsoll::aggregator

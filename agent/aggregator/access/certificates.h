@@ -37,4 +37,7 @@ bool demand_certificates(ssl_ctx_st& server, const std::string& authorities);
 // That of the client's certificate. Empty if it has shown none that was verified.
 std::string client_name(const ssl_st& connection);
 
+// From now on, every TLS connection of this process frees its 33 KiB of buffers while it is idle.
+void release_idle_tls_buffers();
+
 }  // namespace plimsoll::aggregator
