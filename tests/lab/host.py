@@ -1,5 +1,6 @@
 """Processes and ports on the host."""
 
+import resource
 import socket
 import subprocess
 import sys
@@ -25,6 +26,12 @@ def run(*command: Argument, stdin: bytes = b"", timeout: float = 1800) -> str:
 def mortal(*command: Argument) -> list[str]:
     """Wraps a command so that the kernel kills it when the thread that started it ends."""
     return ["setpriv", "--pdeathsig", "KILL", *map(str, command)]
+
+
+def allow_most_files() -> None:
+    """For this process and those that it starts from now on."""
+    most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
 
 
 _handed_out: set[int] = set()

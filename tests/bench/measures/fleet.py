@@ -5,7 +5,6 @@ import datetime
 import multiprocessing
 import os
 import random
-import resource
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -16,7 +15,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from lab import Aggregator, Json
+from lab import Aggregator, Json, host
 from lab.protocol import message_type
 from lab.simulated import CHANNEL_OPTIONS, CONNECT, NODE, channel_credentials, usage
 
@@ -64,8 +63,7 @@ class Crowd:
             certify = certifier(self._state)
             await asyncio.gather(*(self._run_daemon(index, certify) for index in range(self.nodes)))
 
-        most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-        resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+        host.allow_most_files()
         asyncio.run(run_all())
 
     def _pod(self, number: int) -> Json:

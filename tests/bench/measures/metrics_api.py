@@ -2,7 +2,6 @@
 
 import json
 import math
-import resource
 import subprocess
 import time
 from collections.abc import Iterator
@@ -87,8 +86,7 @@ def cost(desk: Desk, nodes: int) -> None:
     write_daemons(aggregator, cluster)
     wait_for("the listings", lambda: cluster.watched >= set(cluster.kinds), timeout=600)
 
-    most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+    host.allow_most_files()
     command = host.mortal(
         built("lab/live_daemons"), aggregator.address, aggregator.authority, aggregator.directory)
     daemons = desk.enter_context(subprocess.Popen(command, stdout=subprocess.PIPE))
