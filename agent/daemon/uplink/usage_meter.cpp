@@ -108,7 +108,6 @@ UsageMeter::PodAccount& UsageMeter::follow(const PodEntry& entry, Time now) {
     const RunningContainer* running = entry.running(container.name);
     if (running == nullptr || running->id == account.last_id) continue;
     if (account.run) end_run(account, &entry, now);
-    if (account.ended) ++account.period.restarts;
     account.last_id = running->id;
     account.run.emplace(*running, now, /*is_fresh=*/seen_all_);
   }
@@ -228,13 +227,12 @@ void UsageMeter::take_usage(const PodTable& table, v1::Summary& summary) {
       usage.set_throttled(static_cast<float>(period.cpu.throttled_periods) /
                           static_cast<float>(std::max<std::int64_t>(period.cpu.periods, 1)));
     }
-    usage.set_restarts(period.restarts);
     usage.set_starting(period.starting);
     if (account.run) {
       cores += usage.cpu_cores();
       memory += account.run->memory.working_set();
     }
-    return period.peak || period.restarts > 0;
+    return period.peak.has_value();
   });
   api::set_amounts(*summary.mutable_node()->mutable_used(), 1000_mCPU * cores, memory);
   set_capacity(table, *summary.mutable_node());

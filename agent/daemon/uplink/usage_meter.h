@@ -49,7 +49,6 @@ class UsageMeter {
     Duration cpu_time{};
     std::optional<Bytes> peak;
     bool starting = false;
-    std::uint32_t restarts = 0;
   };
 
   struct Shortage {
