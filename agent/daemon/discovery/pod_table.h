@@ -140,9 +140,21 @@ struct PodTable {
   }
 };
 
-// What is known of a pod without measuring it.
-inline PodReading reading_of(const PodEntry& entry) {
-  return {.pod = &entry.pod, .protection = entry.protection, .evicted_at = entry.handle->evicted_at()};
+// Replaces the snapshot's pods. `measure(entry, reading)` adds what it can learn of one pod.
+template <class Measure>
+void measure_pods(const PodTable& table, Snapshot& snapshot, Measure measure) {
+  snapshot.pods.clear();
+  snapshot.pods.reserve(table.pods.size());
+  Quantity pods_growth;
+  for (const PodEntry& entry : table.pods) {
+    PodReading& reading = snapshot.pods.emplace_back(PodReading{
+        .pod = &entry.pod, .protection = entry.protection, .evicted_at = entry.handle->evicted_at()});
+    measure(entry, reading);
+    if (reading.usage) pods_growth += reading.usage->growth_per_second;
+  }
+  snapshot.outside_growth_per_second = eviction::growth_outside(
+      pods_growth,
+      snapshot.signals.empty() ? Quantity{} : snapshot.signals.front().sustained_growth_per_second);
 }
 
 using TablePointer = std::shared_ptr<const PodTable>;

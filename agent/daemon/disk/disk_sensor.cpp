@@ -99,26 +99,20 @@ Snapshot DiskSensor::snapshot(const PodTable& table, const Gauge& gauge, const F
   Snapshot snapshot{.time = read_at_, .kind = kind_of(gauge.reading.signal), .signals = {gauge.reading}};
   if (findings == nullptr) return snapshot;
   const bool probed = is_probed(gauge.device);
-  snapshot.pods.reserve(table.pods.size());
-  Quantity pods_growth;
-  for (const PodEntry& entry : table.pods) {
+  measure_pods(table, snapshot, [&](const PodEntry& entry, PodReading& reading) {
     const PodFindings& found = at_or_empty(*findings, entry.cgroup_id);
-    PodReading& reading = snapshot.pods.emplace_back(reading_of(entry));
     if (snapshot.kind == ResourceKind::kDisk) reading.allowance.request = entry.pod.storage_request;
     const Quantity growth = growth_of(entry, gauge, found, probed);
     const auto holds = [this](Time time) { return time != Time{} && read_at_ - time < kWalkHolds; };
     const cgroups::Footprints* counted = holds(found.walk_ended)   ? &found.held
                                          : holds(found.counted_at) ? &found.held_at_least
                                                                    : nullptr;
-    if (counted == nullptr && growth.count == 0) continue;
+    if (counted == nullptr && growth.count == 0) return;
     const Quantity held =
         counted != nullptr ? part_of(at_or_empty(*counted, gauge.device), snapshot.kind) : Quantity{};
     reading.usage =
         PodUsage{.held = held, .lingering = held, .kubelet_use = held, .growth_per_second = growth};
-    pods_growth += growth;
-  }
-  snapshot.outside_growth_per_second =
-      eviction::growth_outside(pods_growth, gauge.reading.sustained_growth_per_second);
+  });
   return snapshot;
 }
 

@@ -120,24 +120,16 @@ void MemorySensor::read_signals(const PodTable& table, Time now, bool exact, Sna
 }
 
 void MemorySensor::read_pods(const PodTable& table, Snapshot& snapshot) {
-  snapshot.pods.clear();
-  snapshot.pods.reserve(table.pods.size());
-  Quantity pods_growth;
-  for (const PodEntry& entry : table.pods) {
-    PodReading& reading = snapshot.pods.emplace_back(reading_of(entry));
+  measure_pods(table, snapshot, [now = snapshot.time](const PodEntry& entry, PodReading& reading) {
     reading.allowance = {entry.memory.request, entry.memory.limit};
     const auto usage = entry.handle->meter.usage();
-    if (!usage) continue;
+    if (!usage) return;
     const Quantity held{usage->unreclaimable()};
     reading.usage = PodUsage{.held = held,
                              .lingering = {usage->shared},
                              .kubelet_use = {usage->working_set()},
-                             .growth_per_second = entry.handle->trend.sustained(snapshot.time, held)};
-    pods_growth += reading.usage->growth_per_second;
-  }
-  snapshot.outside_growth_per_second = eviction::growth_outside(
-      pods_growth,
-      snapshot.signals.empty() ? Quantity{} : snapshot.signals.front().sustained_growth_per_second);
+                             .growth_per_second = entry.handle->trend.sustained(now, held)};
+  });
 }
 
 Bytes MemorySensor::unused_requests(const PodTable& table) {

@@ -41,22 +41,14 @@ void PidSensor::read_signals(const PodTable& table, Time now, Snapshot& snapshot
 }
 
 void PidSensor::read_pods(const PodTable& table, Snapshot& snapshot) {
-  snapshot.pods.clear();
-  snapshot.pods.reserve(table.pods.size());
-  Quantity pods_growth;
-  for (const PodEntry& entry : table.pods) {
-    PodReading& reading = snapshot.pods.emplace_back(reading_of(entry));
+  measure_pods(table, snapshot, [now = snapshot.time](const PodEntry& entry, PodReading& reading) {
     const auto tasks = entry.handle->tasks.read_number();
-    if (!tasks) continue;
+    if (!tasks) return;
     const Quantity held{*tasks};
     reading.usage = PodUsage{.held = held,
                              .kubelet_use = held,
-                             .growth_per_second = entry.handle->task_trend.sustained(snapshot.time, held)};
-    pods_growth += reading.usage->growth_per_second;
-  }
-  snapshot.outside_growth_per_second = eviction::growth_outside(
-      pods_growth,
-      snapshot.signals.empty() ? Quantity{} : snapshot.signals.front().sustained_growth_per_second);
+                             .growth_per_second = entry.handle->task_trend.sustained(now, held)};
+  });
 }
 
 void PidSensor::sample_pods(const PodTable& table, Time now) {
