@@ -1,4 +1,7 @@
-"""A test is marked `cluster`, `runtime` or both, and gets a clean `node` of each kind, or needs no node."""
+"""A test is marked `cluster`, `runtime` or both, and gets a clean `node` of each kind, or needs no node.
+
+`cluster(extended=True)` leaves its run beside kubelet out of CI, for time.
+"""
 
 import secrets
 from contextlib import ExitStack
@@ -56,11 +59,16 @@ def pytest_configure(config):
     config.addinivalue_line("markers", "runtime: runs with containerd alone, under the cgroupfs driver")
     config.addinivalue_line("markers", "cluster: runs beside kubelet, under the systemd driver")
     config.addinivalue_line("markers", "fresh: runs on a Debian 12 that has never had the product")
+    config.addinivalue_line("markers", "extended: left out of CI")
 
 
 def pytest_generate_tests(metafunc):
     if "booted" in metafunc.fixturenames:
-        kinds = [kind for kind in KINDS if metafunc.definition.get_closest_marker(kind)]
+        marks = filter(None, map(metafunc.definition.get_closest_marker, KINDS))
+        kinds = [
+            pytest.param(mark.name, marks=[pytest.mark.extended] if mark.kwargs.get("extended") else [])
+            for mark in marks
+        ]
         assert kinds, f"{metafunc.definition.name} needs a mark from {KINDS}"
         metafunc.parametrize("booted", kinds, indirect=True)
 

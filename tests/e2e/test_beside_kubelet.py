@@ -8,7 +8,7 @@ from lab import MIB, load, pod, wait_for
 from support.memory import KUBELET_SETTINGS, memory_signal
 from support.outcomes import assert_survive, wait_event
 
-pytestmark = [pytest.mark.cluster, pytest.mark.usefixtures("high_kubelet_line")]
+pytestmark = [pytest.mark.cluster(extended=True), pytest.mark.usefixtures("high_kubelet_line")]
 
 LINE_MIB = 700
 STATS_PORT = 10255

@@ -8,7 +8,7 @@ from support.outcomes import wait_event
 
 
 @pytest.mark.runtime
-@pytest.mark.cluster
+@pytest.mark.cluster(extended=True)
 def test_a_throttled_pod_that_opted_in_gets_more_cpu_and_gives_it_back(node, daemon):
     relieved, ordinary = node.start(
         pod("relieved", load.spin(), "cpu=100m", "cpu=200m", annotations={"plimsoll.io/cpu-ceiling": "2x"}),

@@ -54,6 +54,7 @@ def test_with_default_settings_only_a_filler_that_outruns_kubelet_goes(node, dae
     assert_evicted_for(daemon, (filler, "ephemeral-storage"))
 
 
+@pytest.mark.cluster(extended=True)
 def test_a_soft_line_marks_the_node_caps_the_grace_and_reclaims_the_minimum(node, daemon):
     # The small pod is first in line and would clear the line, but not the minimum beyond it.
     stubborn = pod("large", load.write(150, mode="fallocate", autostart=True, term="ignore"), priority=10)

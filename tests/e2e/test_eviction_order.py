@@ -52,7 +52,7 @@ def test_an_idle_best_effort_pod_survives_a_burstable_pods_leak(node, daemon):
     assert victims(daemon) == [leaker.ref]
 
 
-@pytest.mark.cluster
+@pytest.mark.cluster(extended=True)
 def test_memory_that_is_still_being_released_costs_no_second_victim(node, daemon):
     """rfjakob/earlyoom#309"""
     hog, *small = node.start(
@@ -121,7 +121,7 @@ def stock_free_lists(node):
     node.guest.run(f"echo {before} >{setting}")
 
 
-@pytest.mark.cluster
+@pytest.mark.cluster(extended=True)
 def test_memory_freed_onto_the_cpus_own_lists_costs_no_second_victim(node, daemon, stock_free_lists):
     # Small pages, which the kernel keeps on those lists, unseen by MemAvailable.
     first, *others = node.start(

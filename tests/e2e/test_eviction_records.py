@@ -45,6 +45,7 @@ def test_a_deployments_leaker_is_evicted_and_replaced(node, daemon, no_kernel_oo
     no_kernel_oom()
 
 
+@pytest.mark.cluster(extended=True)
 def test_an_evicted_job_that_would_exit_zero_on_sigterm_ends_failed(node, daemon):
     [task] = node.start(controller("Job", pod("task", load.leak(100, term="exit"), restart="Never")))
     daemon.start(*line_below(node, 200), credentials=Credentials.CERTIFICATE)
@@ -60,6 +61,7 @@ def test_an_evicted_job_that_would_exit_zero_on_sigterm_ends_failed(node, daemon
     wait_evicted(node, task)
 
 
+@pytest.mark.cluster(extended=True)
 def test_a_statefulsets_replacement_never_overlaps_its_victim(node, daemon):
     # It ignores SIGTERM, so it lives on for a while after the decision.
     [victim] = node.start(controller("StatefulSet", pod("db", load.leak(40, term="ignore"))))
@@ -81,6 +83,7 @@ def test_a_statefulsets_replacement_never_overlaps_its_victim(node, daemon):
     assert not victim.cgroup.populated()
 
 
+@pytest.mark.cluster(extended=True)
 def test_a_pod_whose_eviction_was_forgotten_runs_on_without_our_condition(node, daemon):
     ours, theirs = node.start(pod("ours", load.hold()), pod("theirs", load.hold()))
     for each, message in ((ours, "Plimsoll chose this pod."), (theirs, "The node is shutting down.")):

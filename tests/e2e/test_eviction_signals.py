@@ -94,7 +94,7 @@ def test_a_hugepage_pool_does_not_hide_a_shortage(node, daemon, huge_pages_mib):
 
 
 @pytest.mark.runtime
-@pytest.mark.cluster
+@pytest.mark.cluster(extended=True)
 def test_a_tmpfs_writer_goes_and_nobody_pays_while_its_volume_lingers(node, daemon):
     """kubernetes/kubernetes#128339"""
     writer, *small = node.start(

@@ -21,7 +21,7 @@ def pods_in_maps(node):
 
 
 @pytest.mark.runtime
-@pytest.mark.cluster
+@pytest.mark.cluster(extended=True)
 def test_probes_count_reclaim_and_oom_kills_for_each_pod(node, daemon):
     # The second container keeps the pod running after the kill.
     doomed_containers = [

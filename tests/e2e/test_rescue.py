@@ -42,7 +42,7 @@ def test_bursts_are_rescued_and_each_pod_keeps_its_class(node, daemon, no_kernel
         assert wait_event(node, burstable, "Rescued")["message"]
 
 
-@pytest.mark.cluster
+@pytest.mark.cluster(extended=True)
 def test_under_crun_a_burst_is_rescued_and_a_resize_reaches_the_inner_cgroup(node, daemon, no_kernel_oom):
     [web] = node.start(under_crun(rescuable("web", load.burst(200))))
     daemon.start()
@@ -56,7 +56,7 @@ def test_under_crun_a_burst_is_rescued_and_a_resize_reaches_the_inner_cgroup(nod
     no_kernel_oom()
 
 
-@pytest.mark.cluster
+@pytest.mark.cluster(extended=True)
 def test_a_namespace_opts_in_and_the_brake_returns_after_a_restart_or_an_update(node, daemon):
     node.use_namespace(f"{node.namespace}-opted-in", {RESCUE_CEILING: "384Mi"})
     [first_run] = node.start(pod("web", load.burst(250), "memory=64Mi", "memory=128Mi"))
@@ -129,7 +129,7 @@ def test_a_rescue_with_the_api_server_down_survives_daemon_reload_and_is_recorde
     assert spec_of(node, web)["limits"]["memory"] == CEILING
 
 
-@pytest.mark.cluster
+@pytest.mark.cluster(extended=True)
 def test_a_cpu_only_resize_just_after_a_rescue_keeps_the_memory(node, daemon, no_kernel_oom):
     opted_in = {RESCUE_CEILING: "384Mi"}
     [web] = node.start(

@@ -12,7 +12,7 @@ from support.policies import rescuable, set_quota
 LIMIT = 128 * MIB
 
 
-@pytest.mark.cluster
+@pytest.mark.cluster(extended=True)
 def test_a_quota_admits_one_rescue_and_refuses_another(node, daemon):
     modest, greedy = node.start(
         rescuable("modest", load.leak(10, 30, hold=110), ceiling="192Mi"),

@@ -44,7 +44,7 @@ def test_dry_run_prints_the_plan_and_changes_nothing(node, daemon):
     assert_agreement(node, web)
 
 
-@pytest.mark.cluster
+@pytest.mark.cluster(extended=True)
 def test_several_containers_and_a_sidecar_resize_at_once(node, daemon):
     size = "cpu=100m,memory=64Mi"
     app, worker, proxy = (container(name, load.hold(10), limits=size) for name in ("app", "worker", "proxy"))
@@ -61,7 +61,7 @@ def test_several_containers_and_a_sidecar_resize_at_once(node, daemon):
 
 
 @pytest.mark.runtime
-@pytest.mark.cluster
+@pytest.mark.cluster(extended=True)
 def test_a_shrink_reclaims_cache_and_kills_nothing(node, daemon, no_kernel_oom):
     work = load.read_file(200, passes=2, hold=20, autostart=True)
     [reader] = node.start(pod("reader", work, "memory=32Mi", "memory=320Mi"))
@@ -76,7 +76,7 @@ def test_a_shrink_reclaims_cache_and_kills_nothing(node, daemon, no_kernel_oom):
     no_kernel_oom()
 
 
-@pytest.mark.cluster
+@pytest.mark.cluster(extended=True)
 def test_a_resize_in_a_crash_loop_reaches_the_pods_cgroup(node, daemon):
     """kubernetes/kubernetes#138760"""
     [first_run] = node.start(pod("hungry", load.burst(300), "memory=64Mi", "memory=128Mi"))
@@ -97,7 +97,7 @@ def test_a_resize_in_a_crash_loop_reaches_the_pods_cgroup(node, daemon):
     wait_agreement(node, revived)
 
 
-@pytest.mark.cluster
+@pytest.mark.cluster(extended=True)
 def test_a_stuck_resize_is_bounded_invents_no_limit_and_leaves_the_guard_working(node, daemon):
     """kubernetes/kubernetes#126388"""
     web, leaker = node.start(pod("web", load.hold(10), "cpu=200m"), pod("leaker", load.leak(200)))
@@ -114,7 +114,7 @@ def test_a_stuck_resize_is_bounded_invents_no_limit_and_leaves_the_guard_working
     assert spec_of(node, web) == {"requests": {"cpu": 300}, "limits": {}}
 
 
-@pytest.mark.cluster
+@pytest.mark.cluster(extended=True)
 def test_a_limit_is_added_when_asked_for_and_a_drifted_pod_cgroup_is_repaired(node, daemon):
     """kubernetes/kubernetes#138760"""
     [web] = node.start(pod("web", load.hold(10), "memory=64Mi"))

@@ -12,7 +12,7 @@ def apply(node, daemon, target, recommendations, policy=None):
     return daemon.resize(target, "--from-vpa", write_vpa(node, target, recommendations, policy))
 
 
-@pytest.mark.cluster
+@pytest.mark.cluster(extended=True)
 def test_limits_keep_their_ratio_but_a_live_memory_limit_is_not_lowered(node, daemon):
     """zalando-incubator/kubernetes-on-aws#2542"""
     [web] = node.start(pod_of("web", [
@@ -58,7 +58,7 @@ def test_an_allowed_shrink_stops_above_the_peak_and_says_why(node, daemon, no_ke
     no_kernel_oom()
 
 
-@pytest.mark.cluster
+@pytest.mark.cluster(extended=True)
 def test_a_recommendation_never_changes_the_class(node, daemon):
     """kubernetes/autoscaler#9374"""
     best_effort, burstable = node.start(
@@ -77,7 +77,7 @@ def test_a_recommendation_never_changes_the_class(node, daemon):
     assert_agreement(node, burstable)
 
 
-@pytest.mark.cluster
+@pytest.mark.cluster(extended=True)
 def test_a_cpu_limit_scaled_into_starvation_rises_under_throttling(node, daemon):
     """kubernetes/autoscaler#2359"""
     [web] = node.start(pod("web", load.spin(), "cpu=500m", "cpu=1"))

@@ -60,7 +60,7 @@ def test_the_class_never_changes_no_limit_is_invented_and_the_node_is_not_overbo
     assert wait_event(node, web, "ResizeRefused")["message"]
 
 
-@pytest.mark.cluster
+@pytest.mark.cluster(extended=True)
 def test_limit_ranges_and_quotas_hold(node, daemon):
     bounds = [{"type": "Container", "max": {"memory": "256Mi"}}]
     node.create({"kind": "LimitRange", "metadata": {"name": "bounds"}, "spec": {"limits": bounds}})
@@ -81,7 +81,7 @@ def test_limit_ranges_and_quotas_hold(node, daemon):
     assert_agreement(node, web)
 
 
-@pytest.mark.cluster
+@pytest.mark.cluster(extended=True)
 def test_a_resize_policy_that_restarts_needs_consent(node, daemon):
     policy = [{"resourceName": "memory", "restartPolicy": "RestartContainer"}]
     [web] = node.start(pod_of("web", [container("app", load.hold(), REQUESTS, LIMITS, resizePolicy=policy)]))
@@ -109,7 +109,7 @@ def unlisted_static_pod(node):
     node.guest.run(f"rm {STATIC_PODS}/static.json")
 
 
-@pytest.mark.cluster
+@pytest.mark.cluster(extended=True)
 def test_a_resize_that_kubelet_defers_is_rolled_back(node, daemon, unlisted_static_pod):
     [web] = node.start(pod("web", load.hold(), REQUESTS, LIMITS))
     daemon.start()

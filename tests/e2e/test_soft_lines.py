@@ -63,6 +63,7 @@ def test_a_long_soft_eviction_does_not_delay_a_hard_one(node, daemon, no_kernel_
     no_kernel_oom()
 
 
+@pytest.mark.cluster(extended=True)
 def test_a_soft_eviction_whose_answer_is_lost_is_on_record_and_takes_no_second_pod(node, daemon):
     large, small = node.start(pod("large", load.hold(300)), pod("small", load.hold(200)))
     with api_proxy(node) as proxy:
@@ -76,6 +77,7 @@ def test_a_soft_eviction_whose_answer_is_lost_is_on_record_and_takes_no_second_p
         assert_survive(small)
 
 
+@pytest.mark.cluster(extended=True)
 def test_a_restart_does_not_get_round_the_soft_lines_cap(node, daemon):
     large, small = node.start(pod("large", load.hold(300)), pod("small", load.hold(200)))
     cap = "--max-evictions", "1", "--max-evictions-period", "10m"

@@ -58,8 +58,9 @@ class Children:
     def start(self, name: str, *command: Argument) -> "subprocess.Popen[bytes]":
         self._commands[name] = command
         with open(self.directory / f"{name}.log", "wb") as log:
+            # Not a new session: the scheduler shares the CPUs out by session, whatever the priorities.
             self._processes[name] = subprocess.Popen(
-                mortal(*command), stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True
+                mortal(*command), stdin=subprocess.DEVNULL, stdout=log, stderr=log, process_group=0
             )
         return self._processes[name]
 
