@@ -1,14 +1,21 @@
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 4.4)
 project(plimsoll VERSION 0.1.0 LANGUAGES CXX)
+# Clang, with GCC's standard library, is for the linter, the sanitizers and the fuzzers.
+if(NOT (CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 16) AND NOT SANITIZERS)
+  message(FATAL_ERROR "Plimsoll needs GCC 16, not ${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}")
+endif()
 
-set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD 23)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 # CRI has a field named `linux`, which the GNU dialects define as a macro.
 set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
 add_compile_options(-Wall -Wextra -Wconversion -Wno-sign-conversion -Wshadow -Wno-missing-field-initializers
                     -fstack-protector-strong)
+# Debian's Abseil includes <ciso646>, which warns.
+add_compile_options(-Wno-cpp)
 # Symbols are bound at start-up, so that no emergency waits for the dynamic linker.
 add_link_options(-Wl,--as-needed,-z,relro,-z,now)
 include_directories(${PROJECT_SOURCE_DIR})
@@ -21,6 +28,8 @@ if(SANITIZERS)
   add_compile_options(-fsanitize=${SANITIZERS} -fno-sanitize-recover=all -gline-tables-only -D_GLIBCXX_ASSERTIONS)
   add_link_options(-fsanitize=${SANITIZERS})
 endif()
+
+include(packaging/runtime.cmake)
 
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)

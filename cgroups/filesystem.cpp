@@ -35,7 +35,7 @@ int open_on_host(const Path& path, int flags) {
 
 // It takes what the kernel has cached, so a dead network filesystem cannot hang it.
 std::optional<struct statx> status_of(int directory, const char* name, int flags) {
-  struct statx status {};
+  struct statx status{};
   const int result = ::statx(directory, name, flags | AT_STATX_DONT_SYNC | AT_NO_AUTOMOUNT,
                              STATX_TYPE | STATX_MODE | STATX_NLINK | STATX_INO | STATX_BLOCKS, &status);
   return result == 0 ? std::optional(status) : std::nullopt;
@@ -61,8 +61,7 @@ void for_each_name(int descriptor, const std::function<bool(int directory, const
 
 // None, or as kubelet writes it.
 bool is_rotation_suffix(std::string suffix) {
-  std::ranges::replace_if(
-      suffix, [](char c) { return c >= '0' && c <= '9'; }, '0');
+  std::ranges::replace_if(suffix, [](char c) { return c >= '0' && c <= '9'; }, '0');
   const std::string dated = ".00000000-000000";
   return suffix.empty() || suffix == dated || suffix == dated + ".gz" || suffix == dated + ".tmp";
 }
@@ -88,7 +87,7 @@ std::optional<Space> space_at(Path path) {
     path = path.parent_path();
     place = File(open_on_host(path, O_PATH | O_CLOEXEC));
   }
-  struct statfs counts {};
+  struct statfs counts{};
   const auto status = status_of(place.descriptor(), "", AT_EMPTY_PATH);
   if (!status || ::fstatfs(place.descriptor(), &counts) != 0) return std::nullopt;
   const auto footprint = [&counts](fsblkcnt_t blocks, fsfilcnt_t inodes) {

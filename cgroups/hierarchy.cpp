@@ -35,14 +35,14 @@ std::optional<std::string> container_id(const Path& cgroup) {
 }  // namespace
 
 absl::Status require_unified(const Path& mount) {
-  struct statfs filesystem {};
+  struct statfs filesystem{};
   if (::statfs(mount.c_str(), &filesystem) != 0 || filesystem.f_type != CGROUP2_SUPER_MAGIC) {
     return absl::FailedPreconditionError(
         fmt::format("Plimsoll needs cgroup v2, but {} is cgroup v1 or absent: boot with "
                     "systemd.unified_cgroup_hierarchy=1.",
                     mount.string()));
   }
-  if (read_file(mount / "cgroup.controllers").value_or("").find("memory") == std::string::npos) {
+  if (!read_file(mount / "cgroup.controllers").value_or("").contains("memory")) {
     return absl::FailedPreconditionError(
         "Plimsoll needs the cgroup v2 memory controller, which is off: boot with cgroup_enable=memory.");
   }
@@ -74,7 +74,7 @@ std::optional<PodsParent> find_pods_parent(const Path& mount, const Path& cgroup
 }
 
 std::optional<std::uint64_t> cgroup_id(const Path& cgroup) {
-  struct stat status {};
+  struct stat status{};
   if (::stat(cgroup.c_str(), &status) != 0) return std::nullopt;
   return status.st_ino;
 }

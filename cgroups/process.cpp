@@ -19,7 +19,7 @@ std::optional<Process> Process::open_in(const Path& cgroup, pid_t pid) {
   Process process(pid);
   if (!process.pidfd_) return std::nullopt;
   // If the process outlives the check, then its PID was not reused during it.
-  if (std::ranges::count(processes_in(cgroup), pid) == 0 || process.has_exited()) return std::nullopt;
+  if (!std::ranges::contains(processes_in(cgroup), pid) || process.has_exited()) return std::nullopt;
   return process;
 }
 

@@ -1,4 +1,4 @@
-find_program(BPF_CLANG NAMES clang-16 clang REQUIRED)
+find_program(BPF_CLANG NAMES clang-22 clang REQUIRED)
 find_program(BPFTOOL bpftool PATHS /usr/sbin REQUIRED)
 
 set(out ${PROJECT_BINARY_DIR}/generated/ebpf)

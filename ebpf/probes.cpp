@@ -64,7 +64,7 @@ absl::StatusOr<plimsoll_bpf*> load_what_works(const Selection& wanted) {
   return load_selection(working);
 }
 
-void set_flag(const plimsoll_bpf& skeleton, std::uint64_t cgroup_id, __u64 cgroup_record::*flag, bool value,
+void set_flag(const plimsoll_bpf& skeleton, std::uint64_t cgroup_id, __u64 cgroup_record::* flag, bool value,
               __u64 mode) {
   const int map = bpf_map__fd(skeleton.maps.cgroups);
   cgroup_record record{};
@@ -74,8 +74,7 @@ void set_flag(const plimsoll_bpf& skeleton, std::uint64_t cgroup_id, __u64 cgrou
 }
 
 ring_buffer* map_ring(const bpf_map* ring) {
-  return ring_buffer__new(
-      bpf_map__fd(ring), [](void*, void*, std::size_t) { return 0; }, nullptr, nullptr);
+  return ring_buffer__new(bpf_map__fd(ring), [](void*, void*, std::size_t) { return 0; }, nullptr, nullptr);
 }
 
 void set_countdown(__s64& left, std::int64_t count) {

@@ -6,7 +6,7 @@ target_link_libraries(aggregator_settings PUBLIC recommend settings_table)
 
 add_library(aggregator_history STATIC history/census.cpp history/database.cpp history/history.cpp
                                       history/series.cpp history/state.cpp history/tables.cpp)
-target_link_libraries(aggregator_history PUBLIC api recommend PRIVATE spdlog::spdlog SQLite::SQLite3)
+target_link_libraries(aggregator_history PUBLIC api recommend PRIVATE spdlog::spdlog SQLite3::SQLite3)
 
 add_library(aggregator_access STATIC access/certificates.cpp access/gate.cpp access/secrets.cpp)
 target_link_libraries(aggregator_access PUBLIC aggregator_settings kube PRIVATE dial serving OpenSSL::SSL)

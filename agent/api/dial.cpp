@@ -14,7 +14,7 @@ Result<std::string> read_pem(const std::filesystem::path& file, std::initializer
   if (file.empty()) return "";
   ASSIGN_OR_RETURN(std::string text, cgroups::read_file(file));
   for (const char* part : parts) {
-    if (text.find(fmt::format("{}-----", part)) == std::string::npos)
+    if (!text.contains(fmt::format("{}-----", part)))
       return invalid("{} holds no {} in PEM form", file.string(), absl::AsciiStrToLower(part));
   }
   return text;

@@ -98,7 +98,7 @@ ExitCode events(const Options& options) {
 ExitCode examine(const Options& options) {
   const v1::Checkup checkup = doctor(Connection(options.socket));
   show<v1::Checkup>(checkup, options, render_checkup);
-  return std::ranges::count(checkup.checks(), "failed", &v1::Checkup::Check::verdict) == 0 ? kOk : kFailed;
+  return std::ranges::contains(checkup.checks(), "failed", &v1::Checkup::Check::verdict) ? kFailed : kOk;
 }
 
 ExitCode rank(const Options& options) {

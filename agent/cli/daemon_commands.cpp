@@ -102,7 +102,7 @@ void add_daemon_commands(CLI::App& app, Options& options, ExitCode& exit_code) {
                                const std::function<ExitCode()>& action) {
     CLI::App* command = app.add_subcommand(name, description)->footer(fmt::format("Examples:\n{}", examples));
     add_common_options(*command);
-    const bool may_ask_fleet = std::ranges::count(kFleetCommands, name) > 0;
+    const bool may_ask_fleet = std::ranges::contains(kFleetCommands, name);
     if (may_ask_fleet) add_aggregator_options(*command, options.aggregator);
     return command->callback([&exit_code, &options, name, may_ask_fleet, action] {
       exit_code = may_ask_fleet || !options.for_fleet()

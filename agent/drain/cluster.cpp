@@ -6,7 +6,7 @@ namespace plimsoll::drain {
 
 void Node::cordon() {
   unschedulable = true;
-  if (std::ranges::count(taints, kCordonTaint, &Taint::key) == 0)
+  if (!std::ranges::contains(taints, kCordonTaint, &Taint::key))
     taints.push_back({kCordonTaint, "", "NoSchedule"});
 }
 
@@ -37,7 +37,7 @@ bool Budget::covers(const Pod& pod) const {
 }
 
 bool Cluster::matches(const PodTerm& term, const Pod& pod) const {
-  if (std::ranges::count(term.namespaces, pod.namespace_name) == 0) {
+  if (!std::ranges::contains(term.namespaces, pod.namespace_name)) {
     if (!term.namespace_selector) return false;
     const auto space = namespaces.find(pod.namespace_name);
     if (space == namespaces.end() || !term.namespace_selector->matches(space->second)) return false;

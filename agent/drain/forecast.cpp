@@ -235,7 +235,7 @@ class Forecaster {
     for (const std::string& why : pod.needs->unforeseeable) doubts.push_back({"unmodelled", why});
     if (prospect.placed != Answer::kNo) append(doubts, doubts_about(pod, preemptor));
     if (prospect.placed == Answer::kMaybe) {
-      if (preemptor != nullptr && std::ranges::count(doubts, "preemption", &Reason::code) == 0)
+      if (preemptor != nullptr && !std::ranges::contains(doubts, "preemption", &Reason::code))
         doubts.push_back(preemption_by(*preemptor));
       append(doubts, prospect.doubts);
     }

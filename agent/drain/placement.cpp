@@ -59,7 +59,7 @@ class Placement {
       return keeps_a_place(std::move(places), threats_, rivals_);
     };
     const Fit best = std::ranges::max(prospect_.fits);
-    const bool may_wait = std::ranges::count(prospect_.fits, Fit::kOnceOthersLeave) > 0;
+    const bool may_wait = std::ranges::contains(prospect_.fits, Fit::kOnceOthersLeave);
     prospect_.at_once = keeps(Fit::kAtOnce);
     if (prospect_.at_once || (may_wait && keeps(Fit::kOnceOthersLeave))) prospect_.placed = Answer::kYes;
     if (best == Fit::kNever) prospect_.placed = Answer::kNo;

@@ -22,7 +22,7 @@ Result<BySignal<Value>> parse_each(const Result<std::map<std::string, std::strin
   RETURN_IF_ERROR(texts.status());
   BySignal<Value> values;
   for (const auto& [signal, text] : *texts) {
-    if (std::ranges::count(kKubeletSignals, signal) == 0) {
+    if (!std::ranges::contains(kKubeletSignals, signal)) {
       return invalid("expected a signal such as memory.available, not {}{}", in_quotes(signal),
                      suggestion(signal, kKubeletSignals));
     }

@@ -166,11 +166,11 @@ bool Scales::must_go(const Candidate& runaway, std::span<const Candidate> ahead,
   if (relief_under_way) return false;
   // A pod ahead of it may turn out to hold enough.
   if (snapshot_.readiness == Readiness::kUnmeasured && !ahead.empty()) return false;
-  if (std::ranges::count(decision.victims, runaway.index, &Candidate::index) > 0) return true;
+  if (std::ranges::contains(decision.victims, runaway.index, &Candidate::index)) return true;
   // Only pods that rank before it may be asked to make room for it.
   const bool others_give_way = decision.verdict != Verdict::kNoCure &&
                                std::ranges::all_of(decision.victims, [ahead](const Candidate& victim) {
-                                 return std::ranges::count(ahead, victim.index, &Candidate::index) > 0;
+                                 return std::ranges::contains(ahead, victim.index, &Candidate::index);
                                });
   const bool crossed_the_line = growth_ahead(runaway) >= shortage_.threshold - shortage_.available;
   return !others_give_way && (crossed_the_line || shortage_.trigger == Trigger::kAheadOfKubelet);

@@ -29,7 +29,7 @@ v1::Story story_of(const v1::JournalEntry& entry) {
   // What was recorded is the truth, whatever today's policy would make of it.
   int victims_to_come = inputs.victims_size();
   for (const eviction::Candidate& candidate : eviction::rank(snapshot, settings.ranking)) {
-    const bool chosen = std::ranges::count(inputs.victims(), candidate.index) > 0;
+    const bool chosen = std::ranges::contains(inputs.victims(), candidate.index);
     const std::string rank = eviction::explain_rank(snapshot, candidate, settings.ranking);
     if (chosen) --victims_to_come;
     add(candidate.index, chosen ? "chosen" : "spared",

@@ -93,8 +93,7 @@ Status Cluster::evict(const Pod& pod, Duration grace, bool dry_run) {
                                        (dry_run ? "/eviction?dryRun=All" : "/eviction"),
                                .body = eviction_object(pod, grace)}));
   const Status status = status_of(response);
-  const bool throttled =
-      response.retry_after > 0s && response.body.find("DisruptionBudget") == std::string::npos;
+  const bool throttled = response.retry_after > 0s && !response.body.contains("DisruptionBudget");
   const bool about_this_pod = response.code == 500 || (response.code == 429 && !throttled);
   return about_this_pod ? absl::FailedPreconditionError(status.message()) : status;
 }

@@ -135,7 +135,7 @@ Result<CredentialPlugin::Command> read_command(const Entry& user) {
   const std::string& mode = exec.at({"interactiveMode"}).text();
   CredentialPlugin::Command command{
       // A bare name is looked for in PATH.
-      .words = {program.find('/') == std::string::npos ? program : user.path(program).string()},
+      .words = {program.contains('/') ? user.path(program).string() : program},
       .api_version = exec.at({"apiVersion"}).text(),
       .interactive = mode != "Never" && ::isatty(STDIN_FILENO) == 1,
       .install_hint = std::string(absl::StripAsciiWhitespace(exec.at({"installHint"}).text()))};
@@ -214,7 +214,7 @@ Result<std::vector<fs::path>> files_of_kubectl() {
   if (listed.empty() && !variable("HOME").empty()) names.push_back(variable("HOME") + "/.kube/config");
   std::vector<fs::path> files;
   for (const fs::path file : names) {
-    if (may_exist(file) && std::ranges::count(files, file) == 0) files.push_back(file);
+    if (may_exist(file) && !std::ranges::contains(files, file)) files.push_back(file);
   }
   // To go on would act on a cluster that the user did not mean.
   if (!listed.empty() && files.empty())
@@ -227,7 +227,7 @@ std::optional<Credentials> pod_account() {
   const std::string port = variable("KUBERNETES_SERVICE_PORT");
   if (host.empty() || port.empty()) return std::nullopt;
   const fs::path account = "/var/run/secrets/kubernetes.io/serviceaccount";
-  const bool is_ipv6 = host.find(':') != std::string::npos;
+  const bool is_ipv6 = host.contains(':');
   return Credentials{.server = is_ipv6 ? fmt::format("https://[{}]:{}", host, port)
                                        : fmt::format("https://{}:{}", host, port),
                      .authority = {.file = account / "ca.crt"},

@@ -37,10 +37,9 @@ bool is_node_kubelet(const fs::path& process) {
   if (cgroups::read_file(process / "comm").value_or("") != "kubelet\n") return false;
   const std::string status = cgroups::read_file(process / "status").value_or("");
   const auto cgroup = cgroups::read_file(process / "cgroup");
-  const bool in_our_pid_namespace =
-      status.find("\nNSpid:\t" + process.filename().string() + "\n") != std::string::npos;
-  return status.find("\nUid:\t0\t") != std::string::npos && in_our_pid_namespace && cgroup.ok() &&
-         cgroup->find("kubepods") == std::string::npos;
+  const bool in_our_pid_namespace = status.contains("\nNSpid:\t" + process.filename().string() + "\n");
+  return status.contains("\nUid:\t0\t") && in_our_pid_namespace && cgroup.ok() &&
+         !cgroup->contains("kubepods");
 }
 
 fs::path as_seen_by(const fs::path& process, const fs::path& path) {

@@ -81,7 +81,7 @@ WallTime parse_opt_out(const json& object) {
   return karpenter == "true" || duration.ok() ? WallTime::max() : WallTime{};
 }
 
-bool is_our_message(const std::string& message) { return message.find("Plimsoll") != std::string::npos; }
+bool is_our_message(const std::string& message) { return message.contains("Plimsoll"); }
 
 bool has_our_disruption(const json& status) {
   return std::ranges::any_of(at(status, {"conditions"}), [](const json& condition) {
@@ -259,7 +259,7 @@ std::string taint_patch(const json& node, const PressureMarks& wanted) {
   patch["metadata"]["resourceVersion"] = node.at("metadata").at("resourceVersion");
   json& taints = patch["spec"]["taints"] = json::array();
   for (const json& taint : at(node, {"spec", "taints"})) {
-    if (std::ranges::count(kPressures, text_at(taint, {"key"}), taint_of) == 0) taints.push_back(taint);
+    if (!std::ranges::contains(kPressures, text_at(taint, {"key"}), taint_of)) taints.push_back(taint);
   }
   for (const Pressure pressure : kPressures) {
     const std::string& effect = wanted[pressure].taint_effect;

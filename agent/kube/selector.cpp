@@ -15,7 +15,7 @@ constexpr std::string_view kSpace = " \t\r\n";
 // Letters and digits, with `marks` allowed between them.
 bool is_word(std::string_view text, std::string_view marks, std::size_t longest) {
   const auto plain = [](unsigned char letter) { return letter < 128 && std::isalnum(letter) != 0; };
-  const auto allowed = [&](char letter) { return plain(letter) || marks.find(letter) != marks.npos; };
+  const auto allowed = [&](char letter) { return plain(letter) || marks.contains(letter); };
   return !text.empty() && text.size() <= longest && plain(text.front()) && plain(text.back()) &&
          std::ranges::all_of(text, allowed);
 }
@@ -126,7 +126,7 @@ bool Selector::matches(const Labels& labels) const {
     if (label == labels.end()) return test == Test::kNotIn || test == Test::kAbsent;
     if (test == Test::kExists || test == Test::kAbsent) return test == Test::kExists;
     if (test == Test::kIn || test == Test::kNotIn)
-      return (std::ranges::find(values, label->second) != values.end()) == (test == Test::kIn);
+      return std::ranges::contains(values, label->second) == (test == Test::kIn);
     const auto number = integer_in(label->second);
     const auto bound = integer_in(values.front());
     return number && (test == Test::kGreater ? number > bound : number < bound);

@@ -12,7 +12,7 @@ Result<std::string> clean_token(std::string_view text) {
   if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
   std::string token(text);
   absl::StripAsciiWhitespace(&token);
-  if (token.find('\0') != std::string::npos) return invalid("the token is not plain text; save it as UTF-8");
+  if (token.contains('\0')) return invalid("the token is not plain text; save it as UTF-8");
   if (token.find_first_of("\r\n") != std::string::npos) return invalid("the token has a line break in it");
   if (!std::ranges::all_of(token, absl::ascii_isgraph))
     return invalid("the token has a space in it, or a character that is not ASCII");

@@ -20,7 +20,7 @@ const Yaml& part(const Yaml& parent, std::string_view key, Yaml::Keys known) {
 }
 
 const std::string& choice(const Yaml& value, Yaml::Keys choices) {
-  if (!value.is_null() && std::ranges::count(choices, value.text()) == 0)
+  if (!value.is_null() && !std::ranges::contains(choices, value.text()))
     value.refuse(fmt::format("expected {}, not {}", fmt::join(choices, " or "), in_quotes(value.text())));
   return value.text();
 }

@@ -100,8 +100,7 @@ class Reflector {
     const std::string type = event.at("type");
     if (type == "ERROR") {
       // A version that is too new for this server is mended like one that has expired: by a fresh listing.
-      const bool too_new =
-          object.value("message", "").find("Too large resource version") != std::string::npos;
+      const bool too_new = object.value("message", "").contains("Too large resource version");
       return status_of({.code = too_new ? 410 : object.value("code", 500), .body = object.dump()});
     }
     if (type != "BOOKMARK") handler_.changed(object, type == "DELETED");

@@ -169,7 +169,7 @@ std::string hint_for(const std::string& text) {
                                     {" // ", "a comment starts with #"},
                                     {"\n// ", "a comment starts with #"},
                                     {"\n\t", "indent with spaces, not tabs"}}) {
-    if (("\n" + text).find(trace) != std::string::npos) return fmt::format("; {}", hint);
+    if (("\n" + text).contains(trace)) return fmt::format("; {}", hint);
   }
   return "";
 }
@@ -244,7 +244,7 @@ std::map<std::string, std::string> Yaml::text_map() const {
 void Yaml::refuse_misspellings(Keys known) const {
   for (const Yaml& entry : entries()) {
     if (entry.key.starts_with(kNoBreakSpace)) entry.refuse("indent with plain spaces, not no-break ones");
-    if (std::ranges::count(known, entry.key) > 0) continue;
+    if (std::ranges::contains(known, entry.key)) continue;
     if (const std::string hint = suggestion(entry.key, known); !hint.empty())
       entry.refuse(fmt::format("unknown key {}{}", in_quotes(entry.key), hint));
   }
@@ -266,14 +266,12 @@ Status naming_the_file(const std::filesystem::path& path, const std::function<St
 Result<std::vector<Yaml>> load_yaml_documents(const std::filesystem::path& path, Repeats repeats) {
   ASSIGN_OR_RETURN(std::string text, cgroups::read_file(path, Yaml::kLargestFile));
   // To the parser a lone CR ends no line, so a first comment would swallow the file.
-  if (text.find('\n') == std::string::npos) std::ranges::replace(text, '\r', '\n');
+  if (!text.contains('\n')) std::ranges::replace(text, '\r', '\n');
   join_surrogates(text);
   Builder builder(repeats);
   RETURN_IF_ERROR(naming_the_file(path, [&] {
     // The parser queues all that is in brackets before it reports any of it.
-    const auto is_mark = [](char letter) {
-      return std::string_view("[]{},:?").find(letter) != std::string::npos;
-    };
+    const auto is_mark = [](char letter) { return std::string_view("[]{},:?").contains(letter); };
     if (static_cast<std::size_t>(std::ranges::count_if(text, is_mark)) > 2 * Yaml::kMostValues)
       return invalid("{}", too_many_values());
     std::istringstream stream(text);

@@ -22,7 +22,7 @@ AmountType peak_over_lifetime(const Pod& pod, Getter amount_of) {
 }
 
 template <class AmountType>
-Allowance<AmountType> total_of(const Pod& pod, Allowance<AmountType> Resources::*resource,
+Allowance<AmountType> total_of(const Pod& pod, Allowance<AmountType> Resources::* resource,
                                AmountType overhead) {
   const auto request_of = [resource](const Container& c) { return (c.resources.*resource).request; };
   const auto limit_of = [resource](const Container& c) { return (c.resources.*resource).limit; };

@@ -132,7 +132,7 @@ void drop_costly_headers(httplib::Request& request) {
   request.headers.erase("Content-Encoding");
   if (request.is_multipart_form_data()) request.headers.erase("Content-Type");
   // It would answer a browser with Brotli at its slowest, which takes far longer than making the page.
-  const bool takes_gzip = request.get_header_value("Accept-Encoding").find("gzip") != std::string::npos;
+  const bool takes_gzip = request.get_header_value("Accept-Encoding").contains("gzip");
   request.headers.erase("Accept-Encoding");
   if (takes_gzip) request.set_header("Accept-Encoding", "gzip");
 }

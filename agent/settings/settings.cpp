@@ -53,7 +53,7 @@ Status set_aggregator(Text text, Settings& settings) {
   return address(text).status();
 }
 
-auto into_access(std::filesystem::path api::AggregatorAccess::*file) {
+auto into_access(std::filesystem::path api::AggregatorAccess::* file) {
   return [file](Text text, Settings& settings) {
     settings.aggregator.*file = text;
     return absl::OkStatus();

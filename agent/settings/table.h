@@ -87,7 +87,7 @@ struct Setting {
 };
 
 template <class Values, class Field, class Parser>
-auto into(Field Values::*field, Parser parse) {
+auto into(Field Values::* field, Parser parse) {
   return [field, parse](Text text, Values& values) -> Status {
     ASSIGN_OR_RETURN(values.*field, parse(text));
     return absl::OkStatus();

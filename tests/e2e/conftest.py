@@ -1,6 +1,6 @@
 """A test is marked `cluster`, `runtime` or both, and gets a clean `node` of each kind, or needs no node.
 
-`cluster(extended=True)` leaves its run beside kubelet out of CI, for time.
+With `extended=True` in a mark, the run on that kind is left out of CI, for time.
 """
 
 import secrets

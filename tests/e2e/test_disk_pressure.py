@@ -117,6 +117,7 @@ def separate_nodefs(node):
     wait_for("the disk to be let go", lambda: node.guest.succeeds(f"umount {KUBELET_ROOT}"))
 
 
+@pytest.mark.runtime(extended=True)
 def test_each_filesystem_has_its_own_culprits_for_space_and_inodes(node, separate_nodefs, daemon):
     in_volume, in_layer, breeder = start_settled(
         node,

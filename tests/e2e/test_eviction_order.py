@@ -87,7 +87,7 @@ def test_the_hog_goes_with_all_its_processes_not_the_neighbour_that_it_stalls(no
     no_kernel_oom()
 
 
-@pytest.mark.cluster
+@pytest.mark.cluster(extended=True)
 def test_rank_classifies_as_kubernetes_does_and_protects_critical_pods(node, daemon):
     guaranteed = "cpu=200m,memory=64Mi"
     pod_level = pod("pod-level", load.hold(10))

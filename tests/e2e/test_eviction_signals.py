@@ -79,7 +79,7 @@ def huge_pages_mib(node):
     node.guest.run("echo 0 >/proc/sys/vm/nr_hugepages")
 
 
-@pytest.mark.runtime
+@pytest.mark.runtime(extended=True)
 def test_a_hugepage_pool_does_not_hide_a_shortage(node, daemon, huge_pages_mib):
     """kubernetes/kubernetes#137984"""
     headroom, growth = 150, 300
@@ -114,7 +114,7 @@ def test_a_tmpfs_writer_goes_and_nobody_pays_while_its_volume_lingers(node, daem
     assert victims(daemon) == [writer.ref]
 
 
-@pytest.mark.runtime
+@pytest.mark.runtime(extended=True)
 def test_reclaim_at_a_pods_own_limit_is_not_node_pressure(node, daemon):
     """siderolabs/talos#13746"""
     reader, idle = node.start(
@@ -131,7 +131,7 @@ def test_reclaim_at_a_pods_own_limit_is_not_node_pressure(node, daemon):
     assert victims(daemon) == []
 
 
-@pytest.mark.runtime
+@pytest.mark.runtime(extended=True)
 def test_a_node_just_above_its_line_loses_nothing(node, daemon):
     line = node.available_mib() - 400
     daemon.start(*line_at(line))

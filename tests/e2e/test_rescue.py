@@ -106,7 +106,7 @@ def test_a_leak_stops_at_the_ceiling_and_a_pod_that_did_not_opt_in_at_its_limit(
     assert [each["pod"] for each in daemon.decisions("rescue")] == [leaker.ref]
 
 
-@pytest.mark.cluster
+@pytest.mark.cluster(extended=True)
 def test_a_rescue_with_the_api_server_down_survives_daemon_reload_and_is_recorded_later(node, daemon):
     """moby/moby#41233"""
     [web] = node.start(rescuable("web", load.burst(250)))

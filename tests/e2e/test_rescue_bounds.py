@@ -99,7 +99,7 @@ def test_brakes_are_released_while_the_daemon_hangs_or_is_paused(node, daemon):
     wait_for("the pause to release the brake", lambda: brake() is None, timeout=30)
 
 
-@pytest.mark.runtime
+@pytest.mark.runtime(extended=True)
 def test_a_memory_high_set_by_someone_else_is_left_alone(node, daemon):
     throttled, other = node.start(rescuable("throttled", load.hold(20)), rescuable("other", load.hold(20)))
     throttled.app.cgroup.write("memory.high", 100 * MIB)

@@ -39,7 +39,7 @@ def test_a_limit_under_a_containers_own_demand_is_refused(node, daemon):
         assert_agreement(node, each)
 
 
-@pytest.mark.cluster
+@pytest.mark.cluster(extended=True)
 def test_the_class_never_changes_no_limit_is_invented_and_the_node_is_not_overbooked(node, daemon):
     """kubernetes/autoscaler#9374"""
     web, best_effort, unlimited = node.start(

@@ -26,7 +26,7 @@ void check_amounts(std::string_view text) {
   require(parse_bytes(to_quantity(*bytes)) == bytes && parse_millicores(to_quantity(*cpu)) == cpu);
   require(cpu->real() == Millicores::kLargest || bytes->count == (cpu->count + 999) / 1000);
   require(std::abs(parse_bytes(approximately(*bytes)).value().real() - bytes->real()) <= bytes->real() / 19);
-  require(text.find("+-") == std::string_view::npos);
+  require(!text.contains("+-"));
   compare_with_strtold(std::string(text), *bytes);
 }
 

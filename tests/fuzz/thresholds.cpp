@@ -15,8 +15,7 @@ void check_range(const Threshold& threshold) {
 
 template <class Value>
 void check_names(const BySignal<Value>& values, std::string_view input) {
-  for (const auto& [name, value] : values)
-    require(signal_named(name) && input.find(name) != std::string_view::npos);
+  for (const auto& [name, value] : values) require(signal_named(name) && input.contains(name));
 }
 
 }  // namespace

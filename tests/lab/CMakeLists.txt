@@ -3,7 +3,6 @@ find_package(Threads REQUIRED)
 
 add_executable(load workload/activities.cpp workload/main.cpp workload/options.cpp workload/progress.cpp
                     workload/storage.cpp workload/tasks.cpp)
-target_compile_features(load PRIVATE cxx_std_20)
 target_compile_options(load PRIVATE -O2 -fno-sanitize=all -Wall -Wextra -Wconversion -Wshadow -Werror)
 target_link_options(load PRIVATE -static -s -fno-sanitize=all)
 target_link_libraries(load PRIVATE Threads::Threads)

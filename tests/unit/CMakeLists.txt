@@ -1,5 +1,7 @@
 find_package(GTest REQUIRED)
 find_package(rapidcheck REQUIRED)
+# Its headers use std::aligned_storage.
+target_compile_options(rapidcheck INTERFACE -Wno-deprecated-declarations)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_test.cpp)
 # Not in `all`: they are meant for the sanitized tree.

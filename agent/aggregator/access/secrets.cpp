@@ -82,7 +82,7 @@ Status check_given_secrets(const Settings& settings) {
     RETURN_IF_ERROR(read_token(settings.operator_token_file).status());
   if (settings.client_ca.empty()) return absl::OkStatus();
   ASSIGN_OR_RETURN(const std::string authority, read_file(settings.client_ca));
-  if (authority.find("-----BEGIN CERTIFICATE-----") != std::string::npos) return absl::OkStatus();
+  if (authority.contains("-----BEGIN CERTIFICATE-----")) return absl::OkStatus();
   return invalid("client-ca: {} holds no PEM certificate", settings.client_ca.string());
 }
 

@@ -80,7 +80,7 @@ Result<Demand> measure(const Trigger& trigger, const cluster::State& state, cons
   int measured = 0;
   double sum = 0;
   for (const auto& [name, pod] : space.pods) {
-    if (pod.terminating || std::ranges::count(cluster::lineage(space, *pod.blueprint), workload) == 0)
+    if (pod.terminating || !std::ranges::contains(cluster::lineage(space, *pod.blueprint), workload))
       continue;
     ready += pod.ready_since ? 1 : 0;
     // A pod that is starting is often short of CPU, and more pods would not help it.

@@ -52,7 +52,7 @@ Result<FrontProxy> FrontProxy::fetch(kube::Http& api, const std::stop_token& sto
 }
 
 Result<json> FrontProxy::user_of(const std::string& common_name, const Headers& headers) const {
-  if (!allowed_names.empty() && std::ranges::count(allowed_names, common_name) == 0)
+  if (!allowed_names.empty() && !std::ranges::contains(allowed_names, common_name))
     return absl::UnauthenticatedError(
         fmt::format("{} is not the API server's proxy", in_quotes(common_name)));
   const std::vector<std::string> names = values_of(user_headers, headers);

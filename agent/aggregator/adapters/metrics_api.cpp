@@ -94,7 +94,7 @@ std::optional<Reply> discover(const std::string& path, const std::string& accept
                       {"name", kGroup},
                       {"versions", json::array({version})},
                       {"preferredVersion", version}};
-  if (path == "/apis" && accept.find(kAggregated) != std::string::npos) {
+  if (path == "/apis" && accept.contains(kAggregated)) {
     const json current = {{"version", kVersion}, {"freshness", "Current"}, {"resources", resources(true)}};
     const json item = {{"metadata", {{"name", kGroup}}}, {"versions", json::array({current})}};
     return Reply{kube::encode({{"kind", "APIGroupDiscoveryList"},

@@ -42,7 +42,7 @@ Result<Scale> fetch_scale(kube::Http& api, const Place& target, const std::strin
   const auto plural_in = [&kind](const json& list) {
     for (const json& resource : at(list, {"resources"})) {
       std::string name = text_at(resource, {"name"});
-      if (at(resource, {"kind"}) == kind && name.find('/') == std::string::npos) return name;
+      if (at(resource, {"kind"}) == kind && !name.contains('/')) return name;
     }
     return std::string();
   };
@@ -77,7 +77,7 @@ struct Mirror::Source {
 };
 
 template <class Value>
-void Mirror::put(const std::string& space, Table<Value> Namespace::*table, const std::string& key,
+void Mirror::put(const std::string& space, Table<Value> Namespace::* table, const std::string& key,
                  std::optional<Value> value) {
   bool needs_scale = false;
   if constexpr (std::is_same_v<Value, kube::Vpa>) needs_scale = value && !is_built_in(value->target);
@@ -102,7 +102,7 @@ void Mirror::put(const std::string& space, Table<Value> Namespace::*table, const
 }
 
 template <class Value>
-Mirror::Sink Mirror::sink(Table<Value> Namespace::*table, std::string prefix,
+Mirror::Sink Mirror::sink(Table<Value> Namespace::* table, std::string prefix,
                           std::optional<Value> (*parse)(const json&), bool whole_cluster) {
   const auto take = [=, this](const json& object, bool deleted) {
     const std::string space = text_at(object, {"metadata", "namespace"});

@@ -39,10 +39,10 @@ class Mirror {
   struct Source;
 
   template <class Value>
-  Sink sink(Table<Value> Namespace::*table, std::string prefix,
+  Sink sink(Table<Value> Namespace::* table, std::string prefix,
             std::optional<Value> (*parse)(const nlohmann::json&), bool whole_cluster = false);
   template <class Value>
-  void put(const std::string& space, Table<Value> Namespace::*table, const std::string& key,
+  void put(const std::string& space, Table<Value> Namespace::* table, const std::string& key,
            std::optional<Value> value);
   void follow(Source source);
   void note_health(const std::string& path, const Status& status);

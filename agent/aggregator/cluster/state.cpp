@@ -11,7 +11,7 @@ constexpr std::array<std::string_view, 4> kLastingKinds = {"Deployment", "Statef
                                                            "CronJob"};
 
 bool is_replaceable(std::string_view reference) {
-  return std::ranges::count(kReplaceableKinds, kind_of(reference)) > 0;
+  return std::ranges::contains(kReplaceableKinds, kind_of(reference));
 }
 
 std::string owner_of(const Namespace& space, const std::string& reference) {
@@ -30,7 +30,7 @@ const Namespace& State::in(const std::string& name) const {
 std::string_view kind_of(std::string_view reference) { return reference.substr(0, reference.find('/')); }
 
 bool is_built_in(std::string_view reference) {
-  return is_replaceable(reference) || std::ranges::count(kLastingKinds, kind_of(reference)) > 0;
+  return is_replaceable(reference) || std::ranges::contains(kLastingKinds, kind_of(reference));
 }
 
 std::vector<std::string> lineage(const Namespace& space, const Blueprint& pod) {

@@ -140,7 +140,7 @@ Html legend_entry(const char* name, std::string_view label) {
 
 template <class AmountType>
 Html chart(std::span<const Point> points, Duration step, std::vector<Line> lines,
-           Allowance<AmountType> Resources::*resource, std::optional<AmountType> Point::*target,
+           Allowance<AmountType> Resources::* resource, std::optional<AmountType> Point::* target,
            std::optional<AmountType> recommended) {
   constexpr bool kIsMemory = std::is_same_v<AmountType, Bytes>;
   if (points.empty()) return Html::format(R"(<p class="empty">There are no samples from this time.</p>)");
@@ -185,7 +185,7 @@ Html chart(std::span<const Point> points, Duration step, std::vector<Line> lines
 }  // namespace
 
 Html cpu_chart(std::span<const Point> points, Duration step, std::optional<Millicores> recommended) {
-  const auto in_millicores = [](Value Point::*cores) {
+  const auto in_millicores = [](Value Point::* cores) {
     return
         [cores](const Point& point) { return point.*cores ? Value(*(point.*cores) * 1000) : std::nullopt; };
   };

@@ -13,10 +13,6 @@ std::span<const Row> page_of(const std::vector<Row>& rows, const Link& here) {
   return std::span(rows).subspan(skip, std::min(kPageSize, rows.size() - skip));
 }
 
-bool contains(std::string_view text, std::string_view part) {
-  return text.find(part) != std::string_view::npos;
-}
-
 template <class AmountType>
 double share_of(AmountType part, AmountType whole) {
   return whole.count > 0 ? part / whole : 0;
@@ -111,7 +107,7 @@ Html vpa_rows(std::span<const vpa::Summary> vpas, std::string_view if_empty) {
 
 Result<Page> nodes_page(const Sources& sources, const Link& here) {
   std::vector<NodeState> nodes = sources.history.nodes();
-  std::erase_if(nodes, [part = here["q"]](const NodeState& node) { return !contains(node.name, part); });
+  std::erase_if(nodes, [part = here["q"]](const NodeState& node) { return !node.name.contains(part); });
   std::ranges::stable_sort(nodes, std::greater(), [](const NodeState& node) {
     return std::pair(node.pressure, share_of(node.memory_used, node.memory_capacity));
   });
@@ -191,7 +187,7 @@ Result<Page> vpas_page(const Sources& sources, const Link& here) {
   if (sources.vpas != nullptr) vpas = sources.vpas->summaries();
   std::erase_if(vpas, [show = here["show"], part = here["q"]](const vpa::Summary& one) {
     return (show == "dormant" && one.adopted) || (show == "remarks" && one.remarks.empty()) ||
-           !(contains(one.name, part) || contains(one.namespace_name, part) || contains(one.workload, part));
+           !(one.name.contains(part) || one.namespace_name.contains(part) || one.workload.contains(part));
   });
   return Page{
       "vpas", "VPAs",

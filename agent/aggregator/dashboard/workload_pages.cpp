@@ -21,7 +21,7 @@ std::optional<Millicores> cpu_used(const Assessment& row) {
 
 // Use against request, and then the recommendation.
 template <class AmountType>
-Html resource_cells(const Assessment& row, Allowance<AmountType> Resources::*resource,
+Html resource_cells(const Assessment& row, Allowance<AmountType> Resources::* resource,
                     std::optional<AmountType> used) {
   const auto request = (row.current.*resource).request;
   const auto recommended = (row.recommended.*resource).request;

@@ -43,7 +43,7 @@ struct Fleet::State {
       : history(kept), dry_run(is_dry_run), live_window(window), paused(kept.stored_pause()) {}
 
   template <class Hook, class... Arguments>
-  void tell(Hook Hooks::*hook, const Arguments&... arguments) {
+  void tell(Hook Hooks::* hook, const Arguments&... arguments) {
     const std::shared_lock lock(hooks_mutex);
     if (hooks.*hook) (hooks.*hook)(arguments...);
   }

@@ -157,7 +157,7 @@ Result<std::vector<Key>> History::store(std::span<const Delivery> deliveries) {
   const WallTime now = WallClock::now();
   std::map<std::string, v1::Cursor> moved;
   std::vector<std::int64_t> numbers;
-  RETURN_IF_ERROR(state_->database.transact([&]() -> Status {
+  const Status stored = state_->database.transact([&]() -> Status {
     for (const Delivery& delivery : deliveries) {
       v1::Cursor& at = moved.try_emplace(delivery.node, cursor(delivery.node)).first->second;
       RETURN_IF_ERROR(state_->write(delivery, now, at, numbers.emplace_back()));
@@ -165,7 +165,8 @@ Result<std::vector<Key>> History::store(std::span<const Delivery> deliveries) {
     for (const auto& [node, at] : moved)
       RETURN_IF_ERROR(tables::save_cursor(state_->database, node, now, at));
     return absl::OkStatus();
-  }));
+  });
+  RETURN_IF_ERROR(stored);
   const std::scoped_lock changing(state_->memory);
   for (auto& [node, at] : moved) state_->cursors[node] = std::move(at);
   std::vector<Key> short_keys;

@@ -105,7 +105,7 @@ Status History::State::save_slice(WallTime now) {
     slice.push_back(next++);
   std::vector<bool> forgotten;
   const WallTime oldest = now - retention;
-  RETURN_IF_ERROR(database.transact([&]() -> Status {
+  const Status saved = database.transact([&]() -> Status {
     for (const auto& entry : slice) {
       const auto& [key, series] = *entry;
       forgotten.push_back(census.may_forget(key, series, now));
@@ -118,7 +118,8 @@ Status History::State::save_slice(WallTime now) {
     }
     RETURN_IF_ERROR(tables::drop_summaries(database, all_saved_through));
     return tables::drop_decisions(database, oldest);
-  }));
+  });
+  RETURN_IF_ERROR(saved);
   const std::scoped_lock lock(memory);
   for (std::size_t i = 0; i < slice.size(); ++i) {
     slice[i]->second.unsaved = std::vector<Tally>();

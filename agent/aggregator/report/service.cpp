@@ -14,7 +14,7 @@ constexpr int kRowsInAPart = 1000;
 double to_hundredths(double value) { return std::round(value * 100) / 100; }
 
 template <class AmountType>
-void describe(const Assessment& row, Allowance<AmountType> Resources::*resource, double per_unit,
+void describe(const Assessment& row, Allowance<AmountType> Resources::* resource, double per_unit,
               v1::Report::Figures& out) {
   if (const auto amount = (row.current.*resource).request) out.set_request(amount->real() / per_unit);
   if (const auto amount = (row.current.*resource).limit) out.set_limit(amount->real() / per_unit);

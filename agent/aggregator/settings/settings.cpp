@@ -63,9 +63,7 @@ Result<double> price(Text text) {
 }  // namespace
 
 Result<std::string> host_name(Text text) {
-  const auto is_allowed = [](char c) {
-    return absl::ascii_isalnum(c) || Text("-._:*").find(c) != Text::npos;
-  };
+  const auto is_allowed = [](char c) { return absl::ascii_isalnum(c) || Text("-._:*").contains(c); };
   if (!text.empty() && text.size() <= 253 && std::ranges::all_of(text, is_allowed)) return std::string(text);
   return invalid("expected a name of letters, digits, dots and dashes, not {}", in_quotes(text));
 }

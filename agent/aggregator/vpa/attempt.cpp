@@ -11,7 +11,7 @@ namespace {
 namespace reason = resize::reason;
 
 bool is_among(const std::string& text, std::initializer_list<std::string_view> all) {
-  return std::ranges::find(all, text) != all.end();
+  return std::ranges::contains(all, text);
 }
 
 bool is_far(Sizes these, const Sizes& those) {

@@ -10,9 +10,9 @@ namespace {
 template <class AmountType>
 struct Fitter {
   const char* name;
-  std::optional<AmountType> Amounts::*bound;
-  std::optional<AmountType> resize::Target::*target;
-  Allowance<AmountType> Resources::*resource;
+  std::optional<AmountType> Amounts::* bound;
+  std::optional<AmountType> resize::Target::* target;
+  Allowance<AmountType> Resources::* resource;
   const Pod& pod;
   resize::Recommendation& wanted;
 

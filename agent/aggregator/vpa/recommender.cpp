@@ -41,7 +41,7 @@ recommend::Advice safe_advice(const Evidence& evidence, bool limits_follow, doub
 }
 
 template <class AmountType>
-void raise_to(kube::ContainerRecommendation& so_far, std::optional<AmountType> Amounts::*one,
+void raise_to(kube::ContainerRecommendation& so_far, std::optional<AmountType> Amounts::* one,
               const std::optional<recommend::Range<AmountType>>& range) {
   if (!range) return;
   so_far.lower.*one = std::max(so_far.lower.*one, std::optional(range->lower));

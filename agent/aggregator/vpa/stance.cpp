@@ -34,7 +34,7 @@ const cluster::Rival* running_rival(const cluster::State& state, bool recommends
 }  // namespace
 
 void add_remark(std::vector<Remark>& remarks, const char* reason, std::string message) {
-  if (std::ranges::count(remarks, reason, &Remark::reason) == 0)
+  if (!std::ranges::contains(remarks, reason, &Remark::reason))
     remarks.push_back({reason, std::move(message)});
 }
 

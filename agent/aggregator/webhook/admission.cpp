@@ -113,7 +113,7 @@ Result<Registration> read_registration(const Result<std::string>& configuration,
       registration.hosts.push_back(host_of(client));
       std::string bundle;
       absl::Base64Unescape(text_at(client, {"caBundle"}), &bundle);
-      if (bundle.find(authority) != std::string::npos) continue;
+      if (bundle.contains(authority)) continue;
       json& entry = patch["webhooks"].emplace_back();
       entry["name"] = text_at(hook, {"name"});
       entry["clientConfig"]["caBundle"] = absl::Base64Escape(authority + newest_of(bundle, kOthersKept));

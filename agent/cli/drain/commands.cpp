@@ -203,7 +203,7 @@ class Errand {
 Status run(const Options& options, const std::function<Status(Errand&)>& work) {
   ASSIGN_OR_RETURN(const kube::Selector selector, parse_selector("--selector", options.selector));
   // An unset shell variable must not pick every node.
-  if (options.nodes.empty() == selector.empty() || std::ranges::count(options.nodes, "") > 0)
+  if (options.nodes.empty() == selector.empty() || std::ranges::contains(options.nodes, ""))
     return invalid("expected either the name of a node or --selector");
   ASSIGN_OR_RETURN(kube::Credentials credentials,
                    kube::operator_credentials(options.kubeconfig, options.context));

@@ -177,7 +177,7 @@ Reply ask_to_leave(kube::Http& api, const Pod& pod, const Manner& manner, bool d
   } else if (code == 429 || code == 409 || cause_in(*response, "NamespaceTerminating")) {
     // After a conflict over the UID, the next listing shows that the pod is gone.
     reply.kind = Reply::kTryAgain;
-  } else if (code >= 500 && reply.why.find("more than one PodDisruptionBudget") == std::string::npos) {
+  } else if (code >= 500 && !reply.why.contains("more than one PodDisruptionBudget")) {
     reply.kind = Reply::kTrouble;
   }
   return reply;

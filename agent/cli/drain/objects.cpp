@@ -170,7 +170,7 @@ Pod parse_pod(const json& pod) {
              .unschedulable = text_at(condition_of(pod, "PodScheduled"), {"reason"}) == "Unschedulable" &&
                               at(pod, {"status", "nominatedNodeName"}).is_null()};
   // A claim may be bound at any moment.
-  if (text_at(condition_of(pod, "PodScheduled"), {"message"}).find("unbound immediate") != std::string::npos)
+  if (text_at(condition_of(pod, "PodScheduled"), {"message"}).contains("unbound immediate"))
     parsed.unschedulable = false;
   for (const Qos qos : {Qos::kBurstable, Qos::kGuaranteed}) {
     if (text_at(pod, {"status", "qosClass"}) == name_of(qos)) parsed.qos = qos;

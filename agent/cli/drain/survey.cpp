@@ -56,10 +56,9 @@ class Surveyor {
   }
 
   Status read_vpas() {
-    const Status status = list(api_, "/apis/autoscaling.k8s.io/v1/verticalpodautoscalers", "", page_size_,
-                               [this](const json& vpa) {
-                                 vpas_[text_at(vpa, {"metadata", "namespace"})].push_back(vpa);
-                               });
+    const Status status =
+        list(api_, "/apis/autoscaling.k8s.io/v1/verticalpodautoscalers", "", page_size_,
+             [this](const json& vpa) { vpas_[text_at(vpa, {"metadata", "namespace"})].push_back(vpa); });
     return absl::IsNotFound(status) ? absl::OkStatus() : status;
   }
 
@@ -176,7 +175,7 @@ Result<std::vector<Node>> find_nodes(kube::Http& api, const std::vector<std::str
                                      const kube::Selector& selector, int page_size) {
   std::vector<Node> nodes;
   for (const std::string& name : names) {
-    if (std::ranges::count(nodes, name, &Node::name) > 0) continue;
+    if (std::ranges::contains(nodes, name, &Node::name)) continue;
     auto node =
         kube::decode(api.call({.path = "/api/v1/nodes/" + kube::escape(name), .timeout = 30s}), parse_node);
     if (!node.ok()) return within("node " + in_quotes(name), node.status());

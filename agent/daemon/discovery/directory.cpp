@@ -40,8 +40,8 @@ void carry_over_files(const PodEntry& previous, PodEntry& entry) {
   const std::size_t running = entry.files.size();
   for (const ContainerFiles& files : previous.files) {
     const auto dead = std::span(entry.files).subspan(running);
-    if (std::ranges::count(entry.files, files.id, &ContainerFiles::id) == 0 &&
-        std::ranges::count(dead, files.name, &ContainerFiles::name) == 0)
+    if (!std::ranges::contains(entry.files, files.id, &ContainerFiles::id) &&
+        !std::ranges::contains(dead, files.name, &ContainerFiles::name))
       entry.files.push_back(files);
   }
 }
@@ -80,8 +80,7 @@ Directory::Directory(Sources sources)
 void Directory::start(std::function<void(const TablePointer&)> on_table) {
   on_table_ = std::move(on_table);
   refresh();
-  worker_.start(
-      "directory", [this] { return step(); }, scanner_.descriptor());
+  worker_.start("directory", [this] { return step(); }, scanner_.descriptor());
   saver_.start("pod-store", [this]() -> Duration {
     std::unique_lock lock(mutex_);
     const KnownPods known = known_;
@@ -214,7 +213,7 @@ PodEntry Directory::make_entry(const cgroups::PodCgroup& cgroup, const Facts& fa
   // We were in our pod before we first saw it.
   const bool holds_agent = previous != nullptr
                                ? previous->protection == Protection::kAgent
-                               : std::ranges::count(cgroups::processes_in(cgroup.path), ::getpid()) > 0;
+                               : std::ranges::contains(cgroups::processes_in(cgroup.path), ::getpid());
   entry.protection = eviction::protection_of(entry.pod, holds_agent, sources_.settings.protect);
   return entry;
 }

@@ -36,7 +36,7 @@ void DiskSensor::read(const PodTable& table, Time now) {
     gauge.reading = {facts.signal, part_of(space->capacity, facts.kind), available, available};
     gauge.growth.judge(now, part_of(space->used, facts.kind), gauge.reading);
     gauge.minute.add(now, available);
-    if (std::ranges::count(devices, space->device) == 0) devices.push_back(space->device);
+    if (!std::ranges::contains(devices, space->device)) devices.push_back(space->device);
   }
   if (probes_ != nullptr) {
     probes_->watch_devices(devices);

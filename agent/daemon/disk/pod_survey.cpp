@@ -22,7 +22,7 @@ std::map<Device, Device> devices_behind_overlays(const PodEntry& entry) {
 
 }  // namespace
 
-PodSurvey::Files PodSurvey::open_files(const PodEntry& entry, bool FileSize::*wanted) {
+PodSurvey::Files PodSurvey::open_files(const PodEntry& entry, bool FileSize::* wanted) {
   const std::map<Device, Device> behind = devices_behind_overlays(entry);
   Files found;
   int budget = kMostDescriptors;

@@ -77,7 +77,7 @@ class PodSurvey {
     eviction::Trend inodes{ResourceKind::kInodes};
   };
 
-  static Files open_files(const PodEntry& entry, bool cgroups::FileSize::*wanted);
+  static Files open_files(const PodEntry& entry, bool cgroups::FileSize::* wanted);
   static Files logs(const PodEntry& entry);
   void finish_walk(const PodEntry& entry);
 

@@ -227,8 +227,8 @@ bool Bookkeeper::patch(const EvictionIntent& intent, std::string body, Progress&
   const Status status =
       parts_.cluster->patch_status(intent.namespace_name, intent.name, std::move(body)).status();
   // A later pod of the same name refuses our UID as a change to a fixed field.
-  progress.pod_deleted = absl::IsNotFound(status) ||
-                         (!status.ok() && message_of(status).find("metadata.uid") != std::string::npos);
+  progress.pod_deleted =
+      absl::IsNotFound(status) || (!status.ok() && message_of(status).contains("metadata.uid"));
   if (!progress.pod_deleted) progress.problem = status;
   if (!absl::IsPermissionDenied(progress.problem) && !absl::IsInvalidArgument(progress.problem)) {
     progress.denied_since.reset();

@@ -54,7 +54,7 @@ void Reclaimer::drop_cache(Bytes amount) {
 
 void Reclaimer::reap(const cgroups::Path& cgroup) {
   killed_.write([&cgroup](auto& killed) {
-    if (std::ranges::count(killed, cgroup) == 0) killed.push_back(cgroup);
+    if (!std::ranges::contains(killed, cgroup)) killed.push_back(cgroup);
   });
   reaper_.poke();
 }

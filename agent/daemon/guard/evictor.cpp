@@ -104,7 +104,7 @@ Time Evictor::tend(bool margin_lasts, Time now) {
 }
 
 bool Evictor::any_stopping() const {
-  return std::ranges::count(victims_, Stage::kStopping, &Victim::stage) > 0;
+  return std::ranges::contains(victims_, Stage::kStopping, &Victim::stage);
 }
 
 }  // namespace plimsoll::daemon

@@ -24,8 +24,7 @@ void GuardThread::start(const Settings& settings, const Mode& mode, const Warden
   health.Update(realtime.get());
   if (!health.ok()) spdlog::warn("the guard may be slow under pressure: {}", message_of(health));
   health_.set(health);
-  postman_.start(
-      "reports", [this] { return deliver_reports(); }, link_.report_bell.descriptor());
+  postman_.start("reports", [this] { return deliver_reports(); }, link_.report_bell.descriptor());
 }
 
 void GuardThread::stop() {

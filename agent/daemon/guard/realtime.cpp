@@ -30,9 +30,9 @@ int add_read_only_mappings(dl_phdr_info* object, std::size_t /*size*/, void* map
   for (const ElfW(Phdr) & segment : std::span(object->dlpi_phdr, object->dlpi_phnum)) {
     if (segment.p_type != PT_LOAD || (segment.p_flags & PF_W) != 0) continue;
     const std::uintptr_t start = object->dlpi_addr + segment.p_vaddr;
-    static_cast<std::vector<Mapping>*>(mappings)->push_back(
-        {reinterpret_cast<void*>(start - start % page), segment.p_memsz + start % page,
-         name.empty() || name.find("/libc.so") != std::string_view::npos});
+    static_cast<std::vector<Mapping>*>(mappings)->push_back({reinterpret_cast<void*>(start - start % page),
+                                                             segment.p_memsz + start % page,
+                                                             name.empty() || name.contains("/libc.so")});
   }
   return 0;
 }

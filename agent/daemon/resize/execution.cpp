@@ -37,7 +37,7 @@ Status ResizeParts::reread(const PodEntry& entry) const {
 }
 
 Status as_refusal(const Status& from_server) {
-  if (absl::IsNotFound(from_server) && message_of(from_server).find("pods \"") == std::string::npos) {
+  if (absl::IsNotFound(from_server) && !message_of(from_server).contains("pods \"")) {
     return refuse(reason::kUnsupported,
                   "this cluster has no pods/resize, which came with Kubernetes 1.33; the pod was left alone");
   }

@@ -62,7 +62,7 @@ void check_host(const Daemon& daemon, const v1::StatusReply& status, Checklist& 
                 "Run plimsolld in the host's PID namespace.");
   std::vector<std::string_view> unread;
   for (const Signal signal : {Signal::kNodeFs, Signal::kImageFs, Signal::kPids}) {
-    if (std::ranges::count(status.levels(), name_of(signal), &v1::LevelStatus::name) == 0)
+    if (!std::ranges::contains(status.levels(), name_of(signal), &v1::LevelStatus::name))
       unread.push_back(name_of(signal));
   }
   checks.prefer(

@@ -37,7 +37,7 @@ std::vector<resize::Recommendation> recommendations_in(const v1::ResizeRequest& 
   std::vector<resize::Recommendation> all;
   for (const v1::Recommendation& given : request.recommendations()) {
     std::erase_if(all.emplace_back(api::from_message(given)).containers, [&request](const auto& entry) {
-      return !request.containers().empty() && std::ranges::count(request.containers(), entry.first) == 0;
+      return !request.containers().empty() && !std::ranges::contains(request.containers(), entry.first);
     });
   }
   return all;

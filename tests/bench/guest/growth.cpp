@@ -21,7 +21,7 @@ class Gauge {
       const std::string_view load = loadavg_.read();
       return most_tasks_ - field(load.substr(load.find('/')), "/");
     }
-    struct statvfs disk {};
+    struct statvfs disk{};
     require(statvfs(growth_.directory.c_str(), &disk) == 0, "statvfs");
     const bool bytes = growth_.resource == Resource::kBytes;
     return static_cast<std::int64_t>(bytes ? disk.f_bavail * disk.f_frsize : disk.f_ffree);

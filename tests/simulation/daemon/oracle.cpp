@@ -5,7 +5,7 @@ namespace {
 
 bool is_stored(const Node& node, const char* file, const std::string& text) {
   const auto found = node.stored.find(file);
-  return found != node.stored.end() && found->second.find(text) != std::string::npos;
+  return found != node.stored.end() && found->second.contains(text);
 }
 
 bool has_stored_eviction(const Node& node) { return is_stored(node, "evictions.json", R"("message")"); }

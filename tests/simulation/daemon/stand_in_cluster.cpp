@@ -13,7 +13,7 @@ namespace {
 using namespace simulation;
 
 // A call takes time, and may not arrive.
-Status send(Time Faults::*outage) {
+Status send(Time Faults::* outage) {
   maybe_crash();
   if (node().random.one_in(2)) wait_for(node().random.between(1ms, node().random.one_in(20) ? 3s : 100ms));
   return Clock::now() < node().faults.*outage ? absl::UnavailableError("no answer") : absl::OkStatus();
@@ -118,8 +118,8 @@ Result<Pod> Cluster::resize(const Pod& pod, const ResourcesByContainer& to, bool
 Result<Pod> Cluster::patch_status(const std::string& /*namespace_name*/, const std::string& name,
                                   std::string patch) {  // NOLINT(performance-unnecessary-value-param)
   ASSIGN_OR_RETURN(SimulatedPod * pod, ask_for_pod(name));
-  pod->object.marked_disrupted = patch.find(R"("$patch":"delete")") == std::string::npos;
-  if (patch.find(R"("phase":"Failed")") != std::string::npos) {
+  pod->object.marked_disrupted = !patch.contains(R"("$patch":"delete")");
+  if (patch.contains(R"("phase":"Failed")")) {
     trace("marked " + name);
     oracle::judge_mark(*pod);
     pod->object.finished = pod->object.marked_evicted = true;
