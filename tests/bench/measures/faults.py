@@ -59,14 +59,21 @@ def play(stage: Stage, faults: list[Fault]) -> None:
         action()
 
 
-def settle(stage: Stage) -> float | None:
-    """Seconds until nothing is amiss, and stays so."""
+def settle(stage: Stage) -> tuple[float | None, dict[str, float]]:
+    """Seconds until nothing is amiss, and stays so; and when each trouble was last seen."""
     began = time.monotonic()
-    while comes_true(lambda: not judge.troubles(stage), began + 3 * SETTLING_SECONDS - time.monotonic()):
+    last_seen: dict[str, float] = {}
+
+    def in_order() -> bool:
+        troubles = judge.troubles(stage)
+        last_seen.update(dict.fromkeys(troubles, round(time.monotonic() - began, 1)))
+        return not troubles
+
+    while comes_true(in_order, began + 3 * SETTLING_SECONDS - time.monotonic()):
         took = time.monotonic() - began
-        if holds_for(2, lambda: not judge.troubles(stage), interval=1):
-            return took
-    return None
+        if holds_for(2, in_order, interval=1):
+            return took, last_seen
+    return None, last_seen
 
 
 def as_texts(journal: list[Json]) -> set[str]:
@@ -79,7 +86,7 @@ def one_round(stage: Stage, faults: list[Fault]) -> bool:
     stored = as_texts(stage.daemon.journal())
     play(stage, faults)
     stage.wait_serving()
-    seconds = settle(stage)
+    seconds, troubles = settle(stage)
 
     journal = stage.daemon.journal()
     fate, wrong = judge.leakers_fate(stage), judge.wrong_victims(stage, journal)
@@ -90,7 +97,7 @@ def one_round(stage: Stage, faults: list[Fault]) -> bool:
         leaker=fate,
         rescued=stage.cast.burster.alive(),
         seconds=seconds,
-        troubles=judge.troubles(stage) if seconds is None else [],
+        troubles=troubles,
         wrong_victims=wrong,
         lost_by_runtime=judge.lost_by_runtime(stage),
         # The one record that was overwritten is past saving.
