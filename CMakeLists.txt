@@ -27,6 +27,8 @@ if(SANITIZERS)
   # Debian's libraries are built with NDEBUG and no sanitizer, so nothing here may change a type's layout.
   add_compile_options(-fsanitize=${SANITIZERS} -fno-sanitize-recover=all -gline-tables-only -D_GLIBCXX_ASSERTIONS)
   add_link_options(-fsanitize=${SANITIZERS})
+  # Files are compiled in batches there, and see each other's names.
+  add_compile_options(-Wno-shadow)
 endif()
 
 include(packaging/runtime.cmake)
@@ -62,6 +64,7 @@ function(add_proto_library target)
     target_sources(${target} PRIVATE ${stem}.pb.cc ${stem}.grpc.pb.cc)
   endforeach()
   target_compile_options(${target} PRIVATE -w)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD OFF)
   target_link_libraries(${target} PUBLIC PkgConfig::grpc++ PkgConfig::protobuf)
 endfunction()
 

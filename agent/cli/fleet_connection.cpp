@@ -10,9 +10,9 @@
 namespace plimsoll::cli {
 namespace {
 
-using Stub = v1::Operations::Stub;
+using FleetStub = v1::Operations::Stub;
 
-constexpr Duration kDeadline = 20s;
+constexpr Duration kFleetDeadline = 20s;
 
 Status explained(const api::AggregatorAccess& access, const grpc::Status& status) {
   const std::string message = printable(status.error_message());
@@ -43,11 +43,11 @@ Status converse(const api::AggregatorAccess& access,
 
 template <class Request, class Reply>
 Result<Reply> call(const api::AggregatorAccess& access,
-                   grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&, Reply*),
+                   grpc::Status (FleetStub::*method)(grpc::ClientContext*, const Request&, Reply*),
                    const Request& request) {
   Reply reply;
-  RETURN_IF_ERROR(converse<Stub>(access, [&](Stub& stub, grpc::ClientContext& context) {
-    context.set_deadline(WallClock::now() + kDeadline);
+  RETURN_IF_ERROR(converse<FleetStub>(access, [&](FleetStub& stub, grpc::ClientContext& context) {
+    context.set_deadline(WallClock::now() + kFleetDeadline);
     return (stub.*method)(&context, request, &reply);
   }));
   return reply;
@@ -55,18 +55,20 @@ Result<Reply> call(const api::AggregatorAccess& access,
 
 }  // namespace
 
-Result<v1::FleetStatus> FleetConnection::status() const { return call(access_, &Stub::GetFleetStatus, {}); }
+Result<v1::FleetStatus> FleetConnection::status() const {
+  return call(access_, &FleetStub::GetFleetStatus, {});
+}
 
 Result<v1::FleetStatus> FleetConnection::set_paused(bool paused) const {
   v1::PauseRequest request;
   request.set_paused(paused);
-  return call(access_, &Stub::SetFleetPaused, request);
+  return call(access_, &FleetStub::SetFleetPaused, request);
 }
 
 Result<v1::Report> FleetConnection::report(const v1::ReportRequest& request) const {
   v1::Report whole;
   RETURN_IF_ERROR(converse<v1::Reports::Stub>(access_, [&](auto& stub, grpc::ClientContext& context) {
-    context.set_deadline(WallClock::now() + 3 * kDeadline);
+    context.set_deadline(WallClock::now() + 3 * kFleetDeadline);
     const auto stream = stub.GetReport(&context, request);
     for (v1::Report part; stream->Read(&part);) {
       for (auto& row : *part.mutable_containers()) *whole.add_containers() = std::move(row);
@@ -83,7 +85,7 @@ Status FleetConnection::read_journal(const std::string& node, const v1::JournalR
   v1::FleetJournalRequest whole;
   whole.set_node(node);
   *whole.mutable_journal() = request;
-  return converse<Stub>(access_, [&](Stub& stub, grpc::ClientContext& context) {
+  return converse<FleetStub>(access_, [&](FleetStub& stub, grpc::ClientContext& context) {
     const auto stream = stub.ReadFleetJournal(&context, whole);
     for (v1::JournalEntry entry; stream->Read(&entry);) each(entry);
     return stream->Finish();

@@ -13,7 +13,7 @@ namespace {
 
 constexpr std::int32_t kLowestPriority = std::numeric_limits<std::int32_t>::min();
 // Each round settles more of the budgets. Stopping early only leaves more unknown.
-constexpr int kMostRounds = 4;
+constexpr int kMostSettlingRounds = 4;
 
 void append(std::vector<Reason>& to, const std::vector<Reason>& more) {
   to.insert(to.end(), more.begin(), more.end());
@@ -54,7 +54,7 @@ class Forecaster {
       return answers;
     };
     apply_budgets(budgets_, hopefuls_, departures_);
-    for (int round = 0; round < kMostRounds; ++round) {
+    for (int round = 0; round < kMostSettlingRounds; ++round) {
       const std::vector<Answer> before = evictions();
       place_successors();
       apply_budgets(budgets_, hopefuls_, departures_);

@@ -1,12 +1,6 @@
-# Programs that run in the guest. They are static, and share no code with the daemon that they judge.
-add_executable(witness guest/witness.cpp guest/growth.cpp guest/leak.cpp guest/limit.cpp guest/sampling.cpp)
-add_executable(crowd guest/crowd.cpp)
-
-foreach(program witness crowd)
-  target_compile_options(${program} PRIVATE -O2 -fno-sanitize=all)
-  target_link_options(${program} PRIVATE -static -s -fno-sanitize=all)
-  set_target_properties(${program} PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${CMAKE_BINARY_DIR}/lab")
-endforeach()
+# These share no code with the daemon that they judge.
+add_guest_program(witness guest/witness.cpp guest/growth.cpp guest/leak.cpp guest/limit.cpp guest/sampling.cpp)
+add_guest_program(crowd guest/crowd.cpp)
 
 add_executable(stand-in EXCLUDE_FROM_ALL host/stand_in.cpp)
 target_link_libraries(stand-in PRIVATE daemon)

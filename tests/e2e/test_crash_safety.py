@@ -8,7 +8,7 @@ from support.agreement import wait_agreement
 from support.faults import kill_daemon_when_limit_changes
 from support.policies import rescuable
 
-pytestmark = [pytest.mark.runtime, pytest.mark.cluster]
+pytestmark = [pytest.mark.runtime, pytest.mark.cluster(extended=True)]
 
 
 def test_killed_in_the_middle_of_a_resize(node, daemon):
@@ -27,7 +27,6 @@ def test_killed_in_the_middle_of_a_resize(node, daemon):
         assert web.app.cgroup.memory_max() in (before, 2 * before)
 
 
-@pytest.mark.cluster(extended=True)
 def test_killed_just_after_a_lift_and_its_state_damaged(node, daemon, no_kernel_oom):
     [web] = node.start(rescuable("web", load.leak(100, 200), ceiling="2x"))
     daemon.start()

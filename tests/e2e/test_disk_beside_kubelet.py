@@ -36,6 +36,7 @@ def test_fillers_of_a_volume_and_a_layer_end_evicted_and_the_space_returns(node,
     assert_evicted_for(daemon, *((filler, "ephemeral-storage") for filler in fillers))
 
 
+@pytest.mark.cluster(extended=True)
 def test_with_default_settings_only_a_filler_that_outruns_kubelet_goes(node, daemon):
     larger, filler = start_settled(
         node, holder("larger", 40), pod("filler", load.write(450, 100, "fallocate"))

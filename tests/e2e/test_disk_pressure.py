@@ -94,6 +94,7 @@ def test_a_pod_that_cannot_be_measured_is_reported_and_not_blamed(node, daemon):
     assert_evicted_for(daemon, (humble, STORAGE))
 
 
+@pytest.mark.runtime(extended=True)
 def test_overwriting_is_not_growth(node, daemon):
     database, creeper = node.start(
         pod("database", load.write(60, 60, "overwrite")), pod("creeper", load.write(300, 8))

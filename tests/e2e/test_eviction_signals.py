@@ -93,7 +93,7 @@ def test_a_hugepage_pool_does_not_hide_a_shortage(node, daemon, huge_pages_mib):
     wait_evicted(node, leaker)
 
 
-@pytest.mark.runtime
+@pytest.mark.runtime(extended=True)
 @pytest.mark.cluster(extended=True)
 def test_a_tmpfs_writer_goes_and_nobody_pays_while_its_volume_lingers(node, daemon):
     """kubernetes/kubernetes#128339"""
@@ -150,7 +150,7 @@ def pods_parent(node):
     parent.write("memory.max", "max")
 
 
-@pytest.mark.runtime
+@pytest.mark.runtime(extended=True)
 def test_the_pods_parent_cgroup_has_its_own_line(node, daemon, pods_parent, no_kernel_oom):
     idle, reader, leaker = node.start(
         pod("idle", load.hold(100)),

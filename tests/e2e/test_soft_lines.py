@@ -92,6 +92,7 @@ def test_a_restart_does_not_get_round_the_soft_lines_cap(node, daemon):
     assert_survive(small)
 
 
+@pytest.mark.cluster(extended=True)
 def test_the_node_is_marked_until_pressure_ends_the_daemon_stops_or_it_restarts(node, daemon):
     [hog] = node.start(pod("hog", load.hold(300)))
     # The one pod is protected, so the shortage lasts for as long as it runs.

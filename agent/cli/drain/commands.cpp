@@ -14,7 +14,7 @@ namespace {
 
 Status failure(const std::string& message) { return absl::FailedPreconditionError(printable(message)); }
 
-Result<kube::Selector> parse_selector(const char* flag, const std::string& text) {
+Result<kube::Selector> selector_from_flag(const char* flag, const std::string& text) {
   auto selector = kube::Selector::parse(text);
   if (!selector.ok()) return within(flag, selector.status());
   return selector;
@@ -24,7 +24,7 @@ Result<Manner> manner_of(const Options& options) {
   Manner manner{.rules = {options.force, options.ignore_daemonsets, options.delete_emptydir_data,
                           options.disable_eviction},
                 .page_size = options.chunk_size};
-  ASSIGN_OR_RETURN(manner.rules.pod_selector, parse_selector("--pod-selector", options.pod_selector));
+  ASSIGN_OR_RETURN(manner.rules.pod_selector, selector_from_flag("--pod-selector", options.pod_selector));
   if (options.skip_wait_for_delete_timeout > 0)
     manner.rules.skip_overdue = options.skip_wait_for_delete_timeout * 1s;
   if (options.grace_period >= 0) manner.grace_seconds = options.grace_period;
@@ -201,7 +201,7 @@ class Errand {
 };
 
 Status run(const Options& options, const std::function<Status(Errand&)>& work) {
-  ASSIGN_OR_RETURN(const kube::Selector selector, parse_selector("--selector", options.selector));
+  ASSIGN_OR_RETURN(const kube::Selector selector, selector_from_flag("--selector", options.selector));
   // An unset shell variable must not pick every node.
   if (options.nodes.empty() == selector.empty() || std::ranges::contains(options.nodes, ""))
     return invalid("expected either the name of a node or --selector");

@@ -7,7 +7,7 @@
 namespace plimsoll::daemon {
 namespace {
 
-using Result = report::Braked::Result;
+using LiftResult = report::Braked::Result;
 
 // A brake holds real demand for at most this long, so that it never becomes a stall.
 constexpr Duration kLongestHold = 1500ms;
@@ -75,7 +75,7 @@ std::optional<Bytes> Lifter::inspect(const Brake& brake, Time now) {
   const auto usage = handle.armed && (bit || handle.holding_since) ? handle.meter.usage() : std::nullopt;
   const Bytes demand{usage ? usage->unreclaimable() : 0};
   if (usage && !resize::is_kernel_rounding_of({handle.limit.read_number().value_or(0)}, brake.limit)) {
-    finish(brake, Result::kLimitChanged, demand);
+    finish(brake, LiftResult::kLimitChanged, demand);
   } else if (usage && (demand >= resize::demand_level(brake.limit) || handle.asked_limit.count > 0)) {
     answer_demand(brake, demand, now);
   } else {
@@ -104,19 +104,19 @@ Lifter::Room Lifter::less_promises(Room room) const {
 void Lifter::answer_demand(const Brake& brake, Bytes demand, Time now) {
   BrakeHandle& handle = *brake.handle;
   if (!handle.holding_since) handle.holding_since = now;
-  if (now - *handle.holding_since >= kLongestHold) return finish(brake, Result::kWaitedTooLong, demand);
+  if (now - *handle.holding_since >= kLongestHold) return finish(brake, LiftResult::kWaitedTooLong, demand);
   if (handle.asked_limit.count > 0) return;
 
   const Room left = less_promises(measure_room_());
   const bool room_binds = brake.request_follows && left.unrequested && *left.unrequested < left.margin;
   const auto lifted =
       resize::lifted_limit(brake.limit, brake.ceiling, room_binds ? *left.unrequested : left.margin);
-  if (!lifted) return finish(brake, room_binds ? Result::kNoRoom : Result::kNoMargin, demand);
+  if (!lifted) return finish(brake, room_binds ? LiftResult::kNoRoom : LiftResult::kNoMargin, demand);
 
   brake.pod_handle->rescue_waiting = true;
   if (brake.record_first) {
     handle.asked_limit = *lifted;
-    return report_(report::Braked{brakes_, &brake, Result::kAskedForLift, demand, *lifted});
+    return report_(report::Braked{brakes_, &brake, LiftResult::kAskedForLift, demand, *lifted});
   }
   const std::unique_lock no_update_in_flight(brake.pod_handle->updating, std::try_to_lock);
   if (!no_update_in_flight) return;
@@ -127,10 +127,10 @@ void Lifter::answer_demand(const Brake& brake, Bytes demand, Time now) {
   cgroups::raise_inner_memory_limit(handle.inner_limit, handle.limit.read_number().value_or(0),
                                     lifted->count);
   const bool written = handle.limit.write_number(lifted->count);
-  finish(brake, written ? Result::kLifted : Result::kLimitChanged, demand, *lifted);
+  finish(brake, written ? LiftResult::kLifted : LiftResult::kLimitChanged, demand, *lifted);
 }
 
-void Lifter::finish(const Brake& brake, Result result, Bytes demand, Bytes new_limit) {
+void Lifter::finish(const Brake& brake, LiftResult result, Bytes demand, Bytes new_limit) {
   BrakeHandle& handle = *brake.handle;
   handle.armed = false;
   // Unless somebody else has set a memory.high of their own since.

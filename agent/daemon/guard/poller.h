@@ -11,7 +11,7 @@
 namespace plimsoll::daemon {
 
 // What can wake the guard, as bits.
-enum Cause : std::uint32_t { kByCommand = 1, kByProbe = 2, kByVictim = 4, kByBrake = 8 };
+enum WakeCause : std::uint32_t { kByCommand = 1, kByProbe = 2, kByVictim = 4, kByBrake = 8 };
 
 // A set of descriptors to sleep on. A descriptor leaves the set when it is closed.
 class Poller {
@@ -19,7 +19,7 @@ class Poller {
   int descriptor() const { return epoll_.descriptor(); }
 
   // Adds the descriptor, or changes what it is watched for.
-  void watch(int descriptor, std::uint32_t events, Cause cause) const {
+  void watch(int descriptor, std::uint32_t events, WakeCause cause) const {
     epoll_event wanted{.events = events, .data = {.u32 = cause}};
     if (::epoll_ctl(epoll_.descriptor(), EPOLL_CTL_MOD, descriptor, &wanted) != 0) {
       ::epoll_ctl(epoll_.descriptor(), EPOLL_CTL_ADD, descriptor, &wanted);

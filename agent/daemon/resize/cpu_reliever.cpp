@@ -6,7 +6,7 @@ namespace plimsoll::daemon {
 namespace {
 
 constexpr Duration kInterval = 250ms;
-constexpr Duration kRestAfterRefusal = 1min;
+constexpr Duration kWaitAfterRefusal = 1min;
 
 Millicores share_of(std::int64_t microseconds, Duration interval) {
   return 1000_mCPU * (static_cast<double>(microseconds) / 1e6 / seconds_in(interval));
@@ -73,7 +73,7 @@ void CpuReliever::sample(Track& track, Millicores node_idle, Duration interval, 
         const Outcome::End end = pipeline_.resize(order).end;
         *rest_until =
             Clock::now() +
-            (end == Outcome::End::kDone || end == Outcome::End::kUnchanged ? kInterval : kRestAfterRefusal);
+            (end == Outcome::End::kDone || end == Outcome::End::kUnchanged ? kInterval : kWaitAfterRefusal);
       });
 }
 
