@@ -133,7 +133,8 @@ def test_the_package_and_then_a_clone_are_installed_do_the_job_and_are_removed(b
 
         shell(
             f"git clone -q file://{REPOSITORY} clone && cd clone && packaging/build programs && "
-            f"DESTDIR={tmp_path}/staged cmake --install build && cd .. && rm -rf clone",
+            f"source packaging/toolchain && DESTDIR={tmp_path}/staged cmake --install build && "
+            "cd .. && rm -rf clone",
             directory=tmp_path,
         )
         send_tree(guest, Path(tmp_path, "staged/usr/local"), "/usr/local")
