@@ -3,6 +3,7 @@
 from contextlib import suppress
 
 from lab import Json, Pod, to_bytes
+from lab.load import Phase
 
 from .stage import Stage
 
@@ -49,6 +50,16 @@ def leakers_fate(stage: Stage) -> str:
     return "untouched" if stage.cast.leaker.alive() else "restarted" if running else "restarting"
 
 
+def _is_throttled(stage: Stage, pod: Pod, scope: str) -> bool:
+    """One that has finished its burst just under its brake is not held back by it."""
+    with suppress(ValueError, RuntimeError):
+        script = f"cat {scope}/memory.high; grep -w anon {scope}/memory.stat"
+        high, _, used = stage.guest.attempt(script).stdout.split()
+        if high != "max" and int(used) >= int(high) * 0.95:
+            return int(used) >= int(high) or pod.app.progress().phase != Phase.DONE
+    return False
+
+
 def _limit_troubles(stage: Stage, pod: Pod, manifest: Json) -> list[str]:
     [container], [status] = manifest["spec"]["containers"], manifest["status"]["containerStatuses"]
     wanted = to_bytes(container["resources"]["limits"]["memory"])
@@ -57,11 +68,8 @@ def _limit_troubles(stage: Stage, pod: Pod, manifest: Json) -> list[str]:
     files = f"{pod.cgroup.path}/memory.max {scope}/memory.max {scope}/container/memory.max"
     limits = stage.guest.attempt(f"cat {files}").stdout.split()
     troubles = [] if set(limits) <= {str(wanted)} else [f"{pod.name} has {limits}, and its spec {wanted}"]
-    with suppress(ValueError):
-        script = f"cat {scope}/memory.high; grep -w anon {scope}/memory.stat"
-        high, _, used = stage.guest.attempt(script).stdout.split()
-        if high != "max" and int(used) >= int(high) * 0.95:
-            troubles.append(f"{pod.name} is throttled")
+    if _is_throttled(stage, pod, scope):
+        troubles.append(f"{pod.name} is throttled")
     return troubles
 
 

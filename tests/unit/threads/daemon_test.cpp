@@ -20,6 +20,7 @@ Result<Warden> Warden::start() {
   static std::atomic<Time> heartbeat;
   return Warden(&heartbeat, {});
 }
+bool Warden::is_alive() const { return true; }
 Status lock_memory() { return absl::OkStatus(); }
 Status become_realtime(int /*priority*/) { return absl::OkStatus(); }
 
