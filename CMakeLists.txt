@@ -12,12 +12,22 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
+# Most of a file's time goes to the libraries' templates, which ten files compiled as one share.
+option(CMAKE_UNITY_BUILD "Compile files in batches" ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 10)
+set(CMAKE_UNITY_BUILD_RELOCATABLE ON)
+# GCC takes a batch's files for headers, where an anonymous type would be a mistake.
+add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
+# Clang's analyzer looks into included sources only under this name.
+set(PLIMSOLL_UNITY_BUILD_FILENAME_PREFIX UnifiedSource_)
+define_property(TARGET PROPERTY UNITY_BUILD_FILENAME_PREFIX INITIALIZE_FROM_VARIABLE PLIMSOLL_UNITY_BUILD_FILENAME_PREFIX)
+
 add_compile_options(-Wall -Wextra -Wconversion -Wno-sign-conversion -Wshadow -Wno-missing-field-initializers
-                    -fstack-protector-strong)
+                    -fstack-protector-strong -ffunction-sections)
 # Debian's Abseil includes <ciso646>, which warns.
 add_compile_options(-Wno-cpp)
 # Symbols are bound at start-up, so that no emergency waits for the dynamic linker.
-add_link_options(-Wl,--as-needed,-z,relro,-z,now)
+add_link_options(-Wl,--as-needed,--gc-sections,-z,relro,-z,now)
 include_directories(${PROJECT_SOURCE_DIR})
 include_directories(SYSTEM ${PROJECT_BINARY_DIR}/generated)
 add_compile_definitions(PLIMSOLL_VERSION="${PROJECT_VERSION}")
@@ -27,8 +37,6 @@ if(SANITIZERS)
   # Debian's libraries are built with NDEBUG and no sanitizer, so nothing here may change a type's layout.
   add_compile_options(-fsanitize=${SANITIZERS} -fno-sanitize-recover=all -gline-tables-only -D_GLIBCXX_ASSERTIONS)
   add_link_options(-fsanitize=${SANITIZERS})
-  # Files are compiled in batches there, and see each other's names.
-  add_compile_options(-Wno-shadow)
 endif()
 
 include(packaging/runtime.cmake)

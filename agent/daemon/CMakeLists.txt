@@ -51,8 +51,6 @@ add_library(
   daemon.cpp
   tenure.cpp)
 target_link_libraries(daemon PUBLIC api cgroups cri ebpf journal kube serving threads PRIVATE dial)
-# The unit tests link their own in place of these.
-set_source_files_properties(guard/realtime.cpp guard/warden.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 add_executable(plimsolld main.cpp)
 target_link_libraries(plimsolld PRIVATE daemon)

@@ -211,9 +211,9 @@ void Daemon::handle(const Report& report) {
                         [this](const report::CacheToReclaim& cache) { reclaimer.drop_cache(cache.amount); },
                         [this](const report::Braked& braked) {
                           brakes.note(braked);
-                          using End = report::Braked::Result;
+                          using Answer = report::Braked::Result;
                           const Brake& brake = *braked.brake;
-                          if (braked.result == End::kLifted || braked.result == End::kAskedForLift)
+                          if (braked.result == Answer::kLifted || braked.result == Answer::kAskedForLift)
                             summarizer.note_rescue(brake.pod_uid, brake.container, brake.limit);
                         },
                         [this](const report::Capped&) {

@@ -11,7 +11,7 @@ namespace {
 using kube::text_at;
 using nlohmann::json;
 
-constexpr Duration kInterval = 2s;
+constexpr Duration kLeaseInterval = 2s;
 // The rest of the term is for requests that are under way.
 constexpr Duration kTrusted = 10s;
 
@@ -81,7 +81,7 @@ Duration Lease::step() {
   } else if (lapsed) {
     changed_();
   }
-  return kInterval;
+  return kLeaseInterval;
 }
 
 }  // namespace plimsoll::aggregator::cluster

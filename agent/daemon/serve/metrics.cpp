@@ -54,9 +54,8 @@ std::string render(Daemon& daemon) {
           recorder.count(kind::kRescueRefused));
   out.add("brakes_armed", "Containers with a brake on.",
           std::ranges::count(status.brakes(), "armed", &v1::BrakeStatus::state));
-  using End = Outcome::End;
-  for (const End end :
-       {End::kDone, End::kUnchanged, End::kPlanned, End::kRefused, End::kPending, End::kFailed}) {
+  for (const auto end : {Outcome::End::kDone, Outcome::End::kUnchanged, Outcome::End::kPlanned,
+                         Outcome::End::kRefused, Outcome::End::kPending, Outcome::End::kFailed}) {
     out.add("resizes_total", "Resizes, by how they ended.", daemon.pipeline.count(end),
             {{"outcome", std::string(name_of(end))}});
   }

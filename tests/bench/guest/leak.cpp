@@ -20,9 +20,9 @@ struct Reading {
   double line;
 };
 
-class Gauge {
+class MemoryGauge {
  public:
-  Gauge(Formula formula, double line) : formula_(formula), line_(line) {}
+  MemoryGauge(Formula formula, double line) : formula_(formula), line_(line) {}
 
   Reading read() {
     if (formula_ == Formula::kKubelet) {
@@ -56,7 +56,7 @@ std::optional<Time> wait_emptied(KernelFile& usage, Time deadline) {
 }  // namespace
 
 void watch_leak(const Leak& leak) {
-  Gauge gauge(leak.formula, leak.line);
+  MemoryGauge gauge(leak.formula, leak.line);
   KernelFile statm("/proc/" + std::to_string(leak.pid) + "/statm");
   KernelFile usage(leak.cgroup + "/memory.current");
   KernelFile peak(leak.cgroup + "/memory.peak");
