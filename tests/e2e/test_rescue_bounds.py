@@ -35,6 +35,23 @@ def test_a_quota_admits_one_rescue_and_refuses_another(node, daemon):
 
 
 @pytest.mark.runtime
+def test_a_container_at_rest_past_its_brake_is_left_alone_until_it_grows(node, daemon, no_kernel_oom):
+    [resting] = node.start(rescuable("resting", load.leak(10, 20, hold=122)))
+    cgroup = resting.app.cgroup
+    daemon.start()
+    assert wait_for("the brake to be set", cgroup.memory_high) < cgroup.counters("memory.stat")["anon"]
+
+    times_braked = cgroup.counters("memory.events")["high"]
+    assert holds_for(2, lambda: cgroup.counters("memory.events")["high"] == times_braked)
+    assert cgroup.memory_max() == LIMIT
+
+    resting.app.begin()
+    resting.app.wait_done()
+    assert cgroup.memory_max() > LIMIT
+    no_kernel_oom()
+
+
+@pytest.mark.runtime
 def test_two_rescues_share_the_last_margin(node, daemon):
     margin_mib = 250
     rivals = node.start(*(rescuable(name, load.leak(100, 60, hold=100), "1Gi") for name in ("one", "two")))

@@ -51,12 +51,12 @@ def leakers_fate(stage: Stage) -> str:
 
 
 def _is_throttled(stage: Stage, pod: Pod, scope: str) -> bool:
-    """One that has finished its burst just under its brake is not held back by it."""
+    """A brake holds only what grows, and a partial lift can leave a finished burst on either side of it."""
     with suppress(ValueError, RuntimeError):
         script = f"cat {scope}/memory.high; grep -w anon {scope}/memory.stat"
         high, _, used = stage.guest.attempt(script).stdout.split()
         if high != "max" and int(used) >= int(high) * 0.95:
-            return int(used) >= int(high) or pod.app.progress().phase != Phase.DONE
+            return pod.app.progress().phase != Phase.DONE
     return False
 
 
