@@ -1,3 +1,4 @@
+#include <malloc.h>
 #include <spdlog/spdlog.h>
 
 #include "agent/aggregator/access/certificates.h"
@@ -115,5 +116,7 @@ Result<Launch> configure(int argc, const char* const* argv) {
 
 int main(int argc, char** argv) {
   namespace aggregator = plimsoll::aggregator;
+  // Each arena keeps its own peak, and this process is too idle for threads to queue at one.
+  ::mallopt(M_ARENA_MAX, 1);
   return plimsoll::launch(aggregator::kName, argv, [=] { return aggregator::configure(argc, argv); });
 }
