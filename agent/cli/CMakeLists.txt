@@ -8,6 +8,13 @@ target_link_libraries(cli_advice PUBLIC cli recommend PRIVATE absl::strings absl
 add_subdirectory(drain)
 
 add_executable(plimsoll actions.cpp cluster_commands.cpp daemon_commands.cpp main.cpp)
-# Optimising CLI11 would double the build time of these, and gain nothing.
-set_source_files_properties(cluster_commands.cpp daemon_commands.cpp main.cpp PROPERTIES COMPILE_OPTIONS -O0)
 target_link_libraries(plimsoll PRIVATE cli cli_advice cli_drain CLI11::CLI11)
+
+# Loading gRPC's 48 shared libraries would be half of a command's time. Their archives come first and whole, so the
+# linker finds no use for the shared ones.
+set(archives ${grpc++_LINK_LIBRARIES} ${protobuf_LINK_LIBRARIES})
+list(FILTER archives INCLUDE REGEX "/lib(grpc|gpr|absl|protobuf|re2|cares|address_sorting)[^/]*$")
+list(TRANSFORM archives REPLACE "\\.so$" .a)
+list(REMOVE_DUPLICATES archives)
+list(JOIN archives , archives)
+target_link_options(plimsoll PRIVATE LINKER:-z,pack-relative-relocs,--whole-archive,${archives},--no-whole-archive)
