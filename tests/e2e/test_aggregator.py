@@ -99,6 +99,15 @@ def test_a_decision_outlives_its_node_and_a_crash_and_counts_once(aggregator):
     assert aggregator.metric("plimsoll_aggregator_running_containers") == 1
 
 
+def test_a_journal_larger_than_the_write_buffer_arrives_whole(aggregator):
+    aggregator.start()
+    messages = [f"{number} {'x' * 900}" for number in range(200)]
+    with SimulatedDaemon(aggregator, "a") as daemon:
+        for message in messages:
+            daemon.record("evict", "shop/web", message)
+    assert [each["message"] for each in aggregator.events()] == messages
+
+
 def test_a_strangers_message_is_not_taken_in(aggregator):
     aggregator.start()
     before = aggregator.memory_mib("VmHWM")

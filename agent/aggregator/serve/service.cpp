@@ -8,6 +8,7 @@
 #include "agent/aggregator/adapters/keda.h"
 #include "agent/aggregator/report/service.h"
 #include "agent/aggregator/serve/stream.h"
+#include "agent/api/journal_stream.h"
 #include "agent/api/status.h"
 
 namespace plimsoll::aggregator {
@@ -111,12 +112,13 @@ class Operations final : public v1::Operations::StreamedService {
                         .pod = request.journal().pod(),
                         .oldest_first = true,
                         .with_inputs = request.journal().with_inputs()};
+    const grpc::WriteOptions batching = api::begin_journal(request.journal(), out);
     while (!call.IsCancelled()) {
       ASSIGN_OR_RETURN(const std::vector<Decision> page, aggregator_.history.decisions(query));
       if (page.empty() && !request.journal().follow()) return absl::OkStatus();
       if (page.empty()) std::this_thread::sleep_for(200ms);
       for (const Decision& decision : page) {
-        out.Write(*decision.entry);
+        out.Write(*decision.entry, batching);
         query.after = decision.id;
       }
     }
