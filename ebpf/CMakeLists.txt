@@ -5,8 +5,8 @@ set(out ${PROJECT_BINARY_DIR}/generated/ebpf)
 file(MAKE_DIRECTORY ${out})
 add_custom_command(
   OUTPUT ${out}/probes.skel.h
-  COMMAND ${BPF_CLANG} -target bpf -mcpu=v3 -O2 -g -Wall -Werror -ffile-prefix-map=${PROJECT_SOURCE_DIR}=.
-          -I ${PROJECT_SOURCE_DIR} -I /usr/include/${CMAKE_LIBRARY_ARCHITECTURE}
+  COMMAND ${BPF_CLANG} -std=gnu23 -target bpf -mcpu=v3 -O2 -g -Wall -Werror
+          -ffile-prefix-map=${PROJECT_SOURCE_DIR}=. -I ${PROJECT_SOURCE_DIR} -I /usr/include/${CMAKE_LIBRARY_ARCHITECTURE}
           -c ${CMAKE_CURRENT_SOURCE_DIR}/probes.bpf.c -o ${out}/unlinked.bpf.o
   COMMAND ${BPFTOOL} gen object ${out}/probes.bpf.o ${out}/unlinked.bpf.o
   COMMAND ${BPFTOOL} gen skeleton ${out}/probes.bpf.o name plimsoll_bpf > ${out}/probes.skel.h
