@@ -1,8 +1,6 @@
 """How often a drain's dry run is right, and what it costs in the largest cluster that Kubernetes supports."""
 
 import json
-import os
-import subprocess
 import tempfile
 from collections import Counter
 from collections.abc import Iterator
@@ -14,6 +12,7 @@ from lab.paper import HOSTNAME, REQUIRED, PaperNodes, pod_term, workload
 from lab.paths import built
 from lab.random_drains import try_drains
 
+from ..cost import cost_of
 from ..fake_cluster import FakeCluster
 from ..machines import Machine
 from ..measure import Measure, Row, having
@@ -73,16 +72,12 @@ def time_large(desk: Desk) -> None:
     print(cluster.kubeconfig(), file=kubeconfig, flush=True)
     for count in (1, len(chosen)):
         names = [f"node-{node}" for node in chosen[:count]]
-        command = [str(built("bin/plimsoll")), "drain", *names, "--dry-run", "-ojson",
-                   "--kubeconfig", kubeconfig.name]
-        with tempfile.TemporaryFile() as output:
-            child = subprocess.Popen(command, stdout=output, stderr=subprocess.DEVNULL)
-            _, child.returncode, usage = os.wait4(child.pid, 0)
-            output.seek(0)
-            said = Counter(each["outcome"] for each in json.load(output)["pods"])
-        assert child.returncode == 0
-        desk.record(nodes=nodes, pods=pods, drained=count, said=said, seconds=usage.ru_utime + usage.ru_stime,
-                    mib=usage.ru_maxrss / 1024)
+        cost = cost_of(built("bin/plimsoll"), "drain", *names, "--dry-run", "-ojson",
+                       "--kubeconfig", kubeconfig.name)
+        assert cost.code == 0, cost.stderr
+        said = Counter(each["outcome"] for each in json.loads(cost.stdout)["pods"])
+        desk.record(nodes=nodes, pods=pods, drained=count, said=said, seconds=cost.cpu_seconds,
+                    mib=cost.peak_mib)
 
 
 def rows(runs: list[Json]) -> Iterator[Row]:

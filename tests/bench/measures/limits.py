@@ -2,7 +2,6 @@
 
 import gzip
 import socket
-import subprocess
 import tempfile
 import time
 from collections.abc import Iterator
@@ -16,6 +15,7 @@ from lab import Aggregator, Json, host, web
 from lab.paths import built
 from lab.simulated import CHANNEL_OPTIONS, channel_credentials
 
+from ..cost import cost_of
 from ..machines import Machine
 from ..measure import Measure, Row, duration, having
 from ..rig import Desk
@@ -53,13 +53,9 @@ def trace_cases() -> Iterator[tuple[str, bool, str]]:
 
 def attempt(desk: Desk, name: str, within: bool, *command: host.Argument) -> None:
     began = time.monotonic()
-    # A child of this process would inherit its peak of memory.
-    words = [*CAP, "time", "--format=%U %S %M", *map(str, command)]
-    done = subprocess.run(words, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
-    *said, figures = done.stderr.splitlines()
-    user, system, kib = map(float, figures.split())
-    desk.record(name=name, within=within, right=done.returncode == (0 if within else 2), said=said[:1],
-                wall_ms=1000 * (time.monotonic() - began), cpu_ms=1000 * (user + system), mib=kib / 1024)
+    cost = cost_of(*CAP, *command)
+    desk.record(name=name, within=within, right=cost.code == (0 if within else 2), said=cost.stderr[:1],
+                wall_ms=1000 * (time.monotonic() - began), cpu_ms=1000 * cost.cpu_seconds, mib=cost.peak_mib)
 
 
 def yaml(desk: Desk) -> None:
