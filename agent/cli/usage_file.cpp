@@ -77,8 +77,8 @@ Result<WallTime> time_in(const std::string& text) {
 }
 
 bool is_missing(const std::string& text) {
-  return std::ranges::any_of(std::array{"", "nan", "null", "na", "n/a", "#n/a"},
-                             [&](const char* word) { return absl::EqualsIgnoreCase(text, word); });
+  static constexpr auto kWords = std::to_array<absl::string_view>({"", "nan", "null", "na", "n/a", "#n/a"});
+  return std::ranges::any_of(kWords, [&](auto word) { return absl::EqualsIgnoreCase(text, word); });
 }
 
 Result<std::optional<double>> cores_in(const std::string& text) {
