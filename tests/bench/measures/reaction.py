@@ -34,14 +34,16 @@ def leaker_at(rate: int, name: str) -> Json:
     return pod(name, load.leak(rate, headroom_mib(rate) + OVERSHOOT_MIB), restart="Never")
 
 
-def race(rig: Rig, runs_per_rate: int, gauge: Gauge, watch: Callable[[Pod], Json]) -> None:
+def race(
+    rig: Rig, runs_per_rate: int, gauge: Gauge, watch: Callable[[Pod], Json], batch_size: int = BATCH
+) -> None:
     node = rig.cluster
     ballast = Ballast(rig, gauge)
     pending = list(RATES) * rig.scaled(runs_per_rate)
     for batch in range(len(pending)):
         if not pending:
             return
-        rates, pending = pending[:BATCH], pending[BATCH:]
+        rates, pending = pending[:batch_size], pending[batch_size:]
         ballast.leave(LINE_MIB + ROOM_FOR_A_BATCH_MIB)
         manifests = (leaker_at(rate, f"leaker-{batch}-{index}") for index, rate in enumerate(rates))
         leakers = start_when_admitted(node, *manifests)
@@ -101,7 +103,8 @@ def kubelet(rig: Rig) -> None:
         return witness(rig, leaker, "kubelet", LINE_MIB * MIB, poll_seconds=10)
 
     ensure_kubelet(rig.cluster, kubelet_line(LINE_MIB))
-    race(rig, 3, kubelet_available_mib, watch)
+    # Alone on the node, or kubelet might spend its turn on a pod that is only waiting.
+    race(rig, 3, kubelet_available_mib, watch, batch_size=1)
 
 
 def is_timed(run: Json) -> bool:
