@@ -7,6 +7,7 @@
 
 #include "agent/drain/budgets.h"
 #include "agent/drain/placement.h"
+#include "agent/drain/waiting.h"
 
 namespace plimsoll::drain {
 namespace {
@@ -37,7 +38,10 @@ class Forecaster {
       fates_.push_back(&fate);
       departures_.push_back({&cluster.pods[fate.ruling.pod]});
     }
-    find_waiting();
+    Waiting waiting = find_waiting(scene_with(kLowestPriority), kMostToPlace);
+    waiting_ = std::move(waiting.awake);
+    for (const std::size_t at : waiting.asleep)
+      highest_asleep_ = std::max(highest_asleep_, cluster.pods[at].priority);
     for (const Pod& pod : cluster.pods) {
       if (pod.node && !pod.started && !pod.deletion_due) hopefuls_.push_back(&pod);
     }
@@ -79,51 +83,6 @@ class Forecaster {
   }
 
  private:
-  bool may_use_drained_node(const Pod& pod) const {
-    const auto tolerates = [](const Toleration& one) {
-      return one.tolerates({kCordonTaint, "", "NoSchedule"});
-    };
-    const auto suits = [&pod](const Node& node) {
-      const auto admits = [&node](const NodeRule& rule) { return rule.admits(node); };
-      return node.drained && std::ranges::all_of(pod.needs->node_rules, admits);
-    };
-    return (std::ranges::any_of(pod.needs->tolerations, tolerates) ||
-            std::ranges::any_of(pod.needs->spreads, &Spread::honours_taints)) &&
-           std::ranges::any_of(cluster_.nodes, suits);
-  }
-
-  bool has_a_rule_with(const Pod& pod, const Pod& other) const {
-    const auto names = [this](const std::vector<PodTerm>& terms, const Pod& one) {
-      return std::ranges::any_of(terms, [&](const PodTerm& term) { return cluster_.matches(term, one); });
-    };
-    const auto counts_it = [&](const Spread& spread) { return cluster_.matches(spread.term, other); };
-    return names(pod.anti_affinity, other) || names(other.anti_affinity, pod) ||
-           names(pod.needs->affinity, other) || std::ranges::any_of(pod.needs->spreads, counts_it);
-  }
-
-  // A drain frees no room on other nodes. It can help a pod that the scheduler has given up on only through
-  // the drained nodes themselves, or through a rule with a pod that moves.
-  void find_waiting() {
-    std::vector<std::size_t> asleep;
-    std::vector<const Pod*> moving;
-    moving.reserve(departures_.size());
-    for (const Departure& departure : departures_) moving.push_back(departure.pod);
-    const auto wake_if = [&](auto wakes) {
-      std::erase_if(asleep, [&](std::size_t at) {
-        if (!wakes(cluster_.pods[at])) return false;
-        waiting_.push_back(at);
-        moving.push_back(&cluster_.pods[at]);
-        return true;
-      });
-    };
-    for (std::size_t at = 0; at < cluster_.pods.size(); ++at) {
-      if (!cluster_.pods[at].node) asleep.push_back(at);
-    }
-    wake_if([this](const Pod& pod) { return !pod.unschedulable || may_use_drained_node(pod); });
-    for (std::size_t next = 0; next < moving.size() && waiting_.size() <= kMostToPlace; ++next)
-      wake_if([this, other = moving[next]](const Pod& pod) { return has_a_rule_with(pod, *other); });
-  }
-
   // Of a Job's pod: whether the evictions leave the Job a retry.
   Answer job_survives(const Pod& pod) const {
     int sure = 1;
@@ -219,8 +178,10 @@ class Forecaster {
       doubts.push_back({"order", fmt::format("over {} pods wait for a node already", kMostToPlace)});
     if (pod.needs->retries && job_survives(pod) != Answer::kYes)
       doubts.push_back({"job", pod.controller + " may run out of retries"});
-    // The victims' successors compete too, and only a pod that can preempt them in turn is safe from that.
-    if (preemptor != nullptr && (pod.priority < preemptor->priority || !pod.needs->preempts))
+    // The victims' successors compete too, as do pods that waited for room. Only a pod that can preempt them
+    // in turn is safe from that.
+    if (preemptor != nullptr &&
+        (pod.priority < preemptor->priority || pod.priority <= highest_asleep_ || !pod.needs->preempts))
       doubts.push_back(preemption_by(*preemptor));
     return doubts;
   }
@@ -305,8 +266,10 @@ class Forecaster {
   // These two run in step.
   std::vector<Fate*> fates_;
   std::vector<Departure> departures_;
-  // Pods that have no node.
+  // Pods that have no node, and may get one.
   std::vector<std::size_t> waiting_;
+  // The highest priority among those that only a preemption could help.
+  std::int32_t highest_asleep_ = kLowestPriority;
   // Pods that have not started, but may.
   std::vector<const Pod*> hopefuls_;
   bool too_many_wait_ = false;

@@ -191,6 +191,19 @@ TEST_F(Forecast, AWaitingPodCompetesOnlyIfTheDrainCouldHelpIt) {
   EXPECT_EQ(said(), "a unknown order");
 }
 
+TEST_F(Forecast, RoomThatComesFreeOnAnotherNodeWakesAWaitingPod) {
+  add("a", 0, 400);
+  add("j1", 1, 600);
+  add("x", 2, 1000);
+  add("w", std::nullopt, 700).unschedulable = true;
+  EXPECT_EQ(said(), "a rescheduled");
+  cluster_.pods[1].deletion_due = WallTime(2h);
+  EXPECT_EQ(said(), "a unknown order");
+  cluster_.pods[1].deletion_due.reset();
+  add("j0", 0).needs->retries = 0;
+  EXPECT_EQ(said(), "a unknown order; j0 lost job");
+}
+
 TEST_F(Forecast, BudgetsTreatUnreadyPodsAsTheApiServerDoes) {
   Pod& pod = add("a", 0);
   pod.ready = false;
@@ -215,6 +228,18 @@ TEST_F(Forecast, PreemptionMakesUnknownOnlyWhatItCouldChange) {
   EXPECT_EQ(said(), "b pending no-room; a unknown preemption no-room");
   important.needs->preempts = false;
   EXPECT_EQ(said(), "b pending no-room; a pending no-room");
+}
+
+TEST_F(Forecast, RoomThatAPreemptionFreesMayGoToAWaitingPod) {
+  add("x1", 1, 600);
+  add("x2", 2, 600);
+  add("a", 0, 600).priority = 10;
+  add("b", 0, 300).priority = 20;
+  EXPECT_THAT(said(), HasSubstr("b rescheduled"));
+  Pod& waiting = add("w", std::nullopt, 900);
+  waiting.unschedulable = true;
+  waiting.priority = 20;
+  EXPECT_THAT(said(), HasSubstr("b unknown preemption"));
 }
 
 TEST_F(Forecast, WhatIsNotModelledIsUnknownUnlessSomethingElseDecides) {
