@@ -9,7 +9,7 @@ from . import chart, report, store
 from .machines import Machine
 from .measure import Measure
 from .measures import MEASURES, reaction
-from .rig import Desk, Rig, announce
+from .rig import Desk, Options, Rig, announce
 
 Choice = tuple[Measure, str]
 
@@ -25,13 +25,15 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("names", nargs="*", metavar="MEASURE[/PART]", help="what to run (default: all)")
     parser.add_argument("--scale", type=float, default=1, help="share of the full run counts, such as 0.1")
     parser.add_argument("--seed", type=int, default=1, help="for sizes, rates and delays")
+    parser.add_argument("--at-once", type=int, default=8, metavar="PODS",
+                        help="the most that burst or are resized together; a slow host needs fewer")
     parser.add_argument("--report", action="store_true", help="run nothing; report what is stored")
     arguments = parser.parse_args()
     for name in arguments.names:
         if not choose([name]):
             parser.error(f"there is no measure {name}; see --help")
-    if arguments.scale <= 0:
-        parser.error("--scale must be above 0")
+    if min(arguments.scale, arguments.at_once) <= 0:
+        parser.error("--scale and --at-once must be above 0")
     return arguments
 
 
@@ -42,20 +44,20 @@ def choose(names: list[str]) -> list[Choice]:
     ]
 
 
-def run_on_host(choices: list[Choice], scale: float, seed: int) -> bool:
+def run_on_host(choices: list[Choice], options: Options) -> bool:
     for measure, part in choices:
         announce(f"{measure.name}/{part}")
-        record = store.Record(measure.name, part, scale)
-        with Desk(record, scale, seed) as desk:
+        record = store.Record(measure.name, part, options.scale)
+        with Desk(record, options) as desk:
             measure.parts[part](desk)
             record.finish()
     return True
 
 
-def run_on(machine: Machine, choices: list[Choice], scale: float, seed: int) -> bool:
+def run_on(machine: Machine, choices: list[Choice], options: Options) -> bool:
     """Returns whether every part ran to its end. After a failure the rest get a fresh guest."""
     if machine is Machine.HOST:
-        return run_on_host(choices, scale, seed)
+        return run_on_host(choices, options)
     succeeded = True
     pending = list(choices)
     while pending:
@@ -64,9 +66,9 @@ def run_on(machine: Machine, choices: list[Choice], scale: float, seed: int) -> 
                 measure, part = pending.pop(0)
                 announce(f"{measure.name}/{part}")
                 began = time.monotonic()
-                record = store.Record(measure.name, part, scale)
+                record = store.Record(measure.name, part, options.scale)
                 try:
-                    with Rig(node, record, scale, seed) as rig:
+                    with Rig(node, record, options) as rig:
                         measure.parts[part](rig)
                         record.finish()
                 except Exception:
@@ -85,11 +87,12 @@ def run_on(machine: Machine, choices: list[Choice], scale: float, seed: int) -> 
 def main() -> int:
     arguments = parse_arguments()
     choices = choose(arguments.names)
+    options = Options(arguments.scale, arguments.seed, arguments.at_once)
     succeeded = True
     for machine in [] if arguments.report else list(Machine):
         own = [(measure, part) for measure, part in choices if measure.machine is machine]
         try:
-            succeeded &= run_on(machine, own, arguments.scale, arguments.seed)
+            succeeded &= run_on(machine, own, options)
         except (OSError, RuntimeError):
             traceback.print_exc()
             succeeded = False

@@ -5,6 +5,7 @@ import random
 import sys
 import threading
 from contextlib import ExitStack
+from dataclasses import dataclass
 from typing import Self
 
 from lab import ClusterNode, Daemon, Json, Node
@@ -17,14 +18,22 @@ def announce(message: str) -> None:
     print(f"bench: {message}", file=sys.stderr, flush=True)
 
 
+@dataclass(frozen=True)
+class Options:
+    scale: float
+    seed: int
+    at_once: int
+
+
 class Desk(ExitStack):
     """For a part that needs no guest. It registers what it must undo with `callback` or `enter_context`."""
 
-    def __init__(self, record: Record, scale: float, seed: int) -> None:
+    def __init__(self, record: Record, options: Options) -> None:
         super().__init__()
-        self.random = random.Random(seed)
+        self.random = random.Random(options.seed)
+        self.at_once = options.at_once
         self._record = record
-        self._scale = scale
+        self._scale = options.scale
         self._recording = threading.Lock()
 
     def scaled(self, count: int, at_least: int = 1) -> int:
@@ -37,8 +46,8 @@ class Desk(ExitStack):
 
 
 class Rig(Desk):
-    def __init__(self, node: Node, record: Record, scale: float, seed: int) -> None:
-        super().__init__(record, scale, seed)
+    def __init__(self, node: Node, record: Record, options: Options) -> None:
+        super().__init__(record, options)
         self.node = node
         self.guest = node.guest
         self.daemon = Daemon(node)

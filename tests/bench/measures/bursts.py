@@ -45,11 +45,11 @@ def plan(count: int) -> list[Burst]:
     return [Burst(limit, round(limit * factor), *next(kinds)) for _, limit, factor in sizes]
 
 
-def batches(bursts: list[Burst], room_mib: int) -> Iterator[list[Burst]]:
+def batches(bursts: list[Burst], room_mib: int, most: int) -> Iterator[list[Burst]]:
     """Rescues share the node's margin, so the ceilings of a batch must fit in it together."""
     batch: list[Burst] = []
     for burst in bursts:
-        if batch and (len(batch) == LARGEST_BATCH or sum(b.ceiling_mib for b in [*batch, burst]) > room_mib):
+        if batch and (len(batch) == most or sum(b.ceiling_mib for b in [*batch, burst]) > room_mib):
             yield batch
             batch = []
         batch.append(burst)
@@ -61,7 +61,8 @@ def run(rig: Rig, count: int, rescued: bool) -> None:
     if rescued:
         rig.daemon.start()
     drain_free_lists(rig.guest)
-    for number, batch in enumerate(batches(plan(rig.scaled(count)), node.available_mib() - RESERVE_MIB)):
+    room_mib, most = node.available_mib() - RESERVE_MIB, min(LARGEST_BATCH, rig.at_once)
+    for number, batch in enumerate(batches(plan(rig.scaled(count)), room_mib, most)):
         pods = node.start(*(burst.manifest(f"burst-{number}-{index}") for index, burst in enumerate(batch)))
         if rescued:
             for each in pods:

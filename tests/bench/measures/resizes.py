@@ -47,7 +47,7 @@ def through_kubelet(rig: Rig, target: Pod, wanted: Json) -> str:
 
 def run(rig: Rig, count: int, resize: Resizer) -> None:
     count = rig.scaled(count, at_least=2)
-    guaranteed = [index % 2 == 1 for index in range(min(PODS, count))]
+    guaranteed = [index % 2 == 1 for index in range(min(PODS, rig.at_once, count))]
     work = load.churn(HELD_MIB, rate=20, autostart=True)
     pods = rig.node.start(*(
         pod(f"busy-{index}", work, *map(as_flag, draw(rig.random, each).values()))
