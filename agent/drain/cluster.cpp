@@ -28,6 +28,14 @@ bool HostPort::clashes_with(const HostPort& other) const {
          (address.empty() || other.address.empty() || address == other.address);
 }
 
+bool Needs::selects(const Node& node) const {
+  return std::ranges::all_of(node_rules, [&node](const NodeRule& rule) { return rule.admits(node); });
+}
+
+bool Needs::tolerates(const Taint& taint) const {
+  return std::ranges::any_of(tolerations, [&taint](const Toleration& one) { return one.tolerates(taint); });
+}
+
 bool Pod::is_of(std::string_view kind) const {
   return std::string_view(controller).substr(0, controller.find('/')) == kind;
 }

@@ -122,6 +122,10 @@ struct Needs {
   std::optional<int> retries;
   // A StatefulSet that makes a pod only once all before it are ready.
   bool ordered = false;
+
+  // By its node selector and node affinity.
+  bool selects(const Node& node) const;
+  bool tolerates(const Taint& taint) const;
 };
 
 struct Pod {

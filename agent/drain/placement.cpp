@@ -95,8 +95,7 @@ class Placement {
 
   const Taint* untolerated(std::size_t node) const {
     for (const Taint& taint : cluster_.nodes[node].taints) {
-      const auto tolerates = [&taint](const Toleration& one) { return one.tolerates(taint); };
-      if (std::ranges::none_of(needs_.tolerations, tolerates)) return &taint;
+      if (!needs_.tolerates(taint)) return &taint;
     }
     return nullptr;
   }
@@ -248,9 +247,8 @@ class Placement {
     std::vector<bool> eligible;
     for (const Node& node : cluster_.nodes) {
       const auto has_key = [&node](const Spread& any) { return node.labels.contains(any.term.topology_key); };
-      const auto admits = [&node](const NodeRule& rule) { return rule.admits(node); };
       eligible.push_back(std::ranges::all_of(needs_.spreads, has_key) &&
-                         (!spread.honours_affinity || std::ranges::all_of(needs_.node_rules, admits)) &&
+                         (!spread.honours_affinity || needs_.selects(node)) &&
                          (!spread.honours_taints || untolerated(eligible.size()) == nullptr));
     }
     return eligible;

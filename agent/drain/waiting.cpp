@@ -7,14 +7,10 @@ namespace plimsoll::drain {
 namespace {
 
 bool may_use(const Pod& pod, const Node& node) {
-  const auto admits = [&node](const NodeRule& rule) { return rule.admits(node); };
-  const auto tolerates_cordon = [](const Toleration& one) {
-    return one.tolerates({kCordonTaint, "", "NoSchedule"});
-  };
   // A cordon also takes its node out of a spread that honours taints.
-  return (!node.drained || std::ranges::any_of(pod.needs->tolerations, tolerates_cordon) ||
+  return (!node.drained || pod.needs->tolerates({kCordonTaint, "", "NoSchedule"}) ||
           std::ranges::any_of(pod.needs->spreads, &Spread::honours_taints)) &&
-         std::ranges::all_of(pod.needs->node_rules, admits);
+         pod.needs->selects(node);
 }
 
 bool has_a_rule_with(const Cluster& cluster, const Pod& pod, const Pod& other) {
