@@ -126,6 +126,22 @@ bool outnumbers(std::span<const std::size_t> places, std::span<const Threat> thr
          static_cast<double>(places.size()) * kMargin;
 }
 
+// Tries one assignment. If it closes every place there is no proof, and a search that fails is the slowest.
+bool are_easily_closed(std::span<const std::size_t> places, std::span<const Threat* const> worst_at,
+                       std::span<const Fits> rivals) {
+  std::vector<bool> landed(rivals.size());
+  return std::ranges::all_of(places, [&](std::size_t node) {
+    const Threat& threat = *worst_at[node];
+    std::int64_t slack = threat.slack[*threat.topology->domain_of[node]];
+    for (std::size_t rival = 0; rival < rivals.size() && slack >= 0; ++rival) {
+      if (landed[rival] || threat.weights[rival] == 0 || rivals[rival][node] == Fit::kNever) continue;
+      landed[rival] = true;
+      slack -= threat.weights[rival];
+    }
+    return slack < 0;
+  });
+}
+
 bool find_prices(const Game& game, std::size_t places) {
   std::vector<double> prices(places, 1);
   const auto dearest = [&](const std::vector<Move>& moves) {
@@ -163,11 +179,15 @@ bool keeps_a_place(std::vector<std::size_t> places, std::span<const Threat> thre
   if (places.empty()) return false;
   // By node: how many times over the rivals could close it, if they all went there.
   std::vector<double> exposure(std::ranges::max(places) + 1);
+  std::vector<const Threat*> worst_at(exposure.size());
   for (const Threat& threat : threats) {
     const double all = std::accumulate(threat.weights.begin(), threat.weights.end(), 0.0);
     for (const std::size_t node : places) {
-      if (const auto domain = threat.topology->domain_of[node])
-        exposure[node] = std::max(exposure[node], all / static_cast<double>(threat.slack[*domain] + 1));
+      const auto domain = threat.topology->domain_of[node];
+      const double times = domain ? all / static_cast<double>(threat.slack[*domain] + 1) : 0;
+      if (times <= exposure[node]) continue;
+      exposure[node] = times;
+      worst_at[node] = &threat;
     }
   }
   const auto exposure_of = [&exposure](std::size_t node) { return exposure[node]; };
@@ -178,6 +198,7 @@ bool keeps_a_place(std::vector<std::size_t> places, std::span<const Threat> thre
   for (std::size_t count = places.size(); count > 0; count /= 2) {
     if (outnumbers(std::span(places).first(count), threats, rivals.size())) return true;
   }
+  if (are_easily_closed(places, worst_at, rivals)) return false;
   for (const std::size_t most : {16, 128, 1024}) {
     const auto some = std::span(places).first(std::min(most, places.size()));
     if (some.size() * rivals.size() > kLargestGame) break;
