@@ -26,7 +26,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--scale", type=float, default=1, help="share of the full run counts, such as 0.1")
     parser.add_argument("--seed", type=int, default=1, help="for sizes, rates and delays")
     parser.add_argument("--at-once", type=int, default=8, metavar="PODS",
-                        help="the most that burst or are resized together; a slow host needs fewer")
+                        help="the most that start, burst or are resized together; a slow host needs fewer")
     parser.add_argument("--report", action="store_true", help="run nothing; report what is stored")
     arguments = parser.parse_args()
     for name in arguments.names:

@@ -18,7 +18,9 @@ SECONDS = 60
 def run(rig: Rig) -> None:
     classes = [("", ""), ("memory=8Mi", ""), ("", "cpu=150m,memory=32Mi")]
     count = rig.scaled(PODS)
-    rig.node.start(*(pod(f"idle-{index}", load.hold(1), *classes[index % 3]) for index in range(count)))
+    manifests = [pod(f"idle-{index}", load.hold(1), *classes[index % 3]) for index in range(count)]
+    for first in range(0, count, rig.at_once):
+        rig.node.start(*manifests[first:first + rig.at_once])
     rig.daemon.start()
     time.sleep(rig.scaled(SETTLING_SECONDS))
 
