@@ -5,6 +5,7 @@ import http.client
 import json
 import ssl
 import threading
+import time
 from pathlib import Path
 
 from .specs import Json
@@ -26,6 +27,8 @@ _CLUSTER_WIDE = {
     "namespaces", "nodes", "clusterroles", "clusterrolebindings", "priorityclasses",
     "persistentvolumes", "mutatingwebhookconfigurations", "customresourcedefinitions", "runtimeclasses",
 }
+# The API server closes a connection that has been idle for 90 s.
+_MOST_IDLE_SECONDS = 30
 
 
 class ApiError(OSError):
@@ -69,6 +72,9 @@ class Api:
         connection = self.connect()
         if self._kept:
             connection = vars(self._kept).setdefault("connection", connection)
+            if time.monotonic() > vars(self._kept).get("used", 0) + _MOST_IDLE_SECONDS:
+                connection.close()
+            self._kept.used = time.monotonic()
         try:
             self.send(connection, method, path, body)
             reply = connection.getresponse()

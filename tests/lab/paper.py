@@ -14,6 +14,7 @@ import subprocess
 import threading
 import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from functools import partial
 from typing import Any
@@ -87,9 +88,7 @@ class PaperNodes(ExitStack):
         watch = self.api.connect()
         self.api.send(watch, "GET", "/api/v1/pods?watch=true&timeoutSeconds=86400")
         watch.sock.settimeout(None)
-        thread = threading.Thread(target=self._follow, args=[watch.getresponse()])
-        thread.start()
-        self.callback(thread.join)
+        self._following = self.enter_context(ThreadPoolExecutor(1)).submit(self._follow, watch.getresponse())
         self.callback(socket.socket.shutdown, watch.sock, socket.SHUT_RDWR)
 
     def add_node(self, name: str, size: Json | None = None, labels: Json | None = None,
@@ -129,6 +128,8 @@ class PaperNodes(ExitStack):
     def settle(self, quiet: float = 0.5, timeout: float = 90) -> None:
         """Waits until the controllers and the scheduler have had their say, and then changed no pod."""
         def settled() -> bool:
+            if self._following.done():
+                raise RuntimeError("the watch of pods has ended") from self._following.exception()
             changed = self._changed
             return time.monotonic() > changed + quiet and not self._unsettled() and changed == self._changed
 
@@ -176,17 +177,16 @@ class PaperNodes(ExitStack):
         return next((each for each in budgets if "conditions" not in each["status"]), None)
 
     def _follow(self, events: http.client.HTTPResponse) -> None:
-        with suppress(OSError, http.client.HTTPException):
-            for line in events:
-                event = json.loads(line)
-                pod = event["object"]
-                self._changed = time.monotonic()
-                self.history.append((event["type"], pod))
-                if event["type"] == "DELETED":
-                    self._pods.pop(pod["metadata"]["uid"], None)
-                else:
-                    self._pods[pod["metadata"]["uid"]] = pod
-                    self._tend(pod)
+        for line in events:
+            event = json.loads(line)
+            pod = event["object"]
+            self._changed = time.monotonic()
+            self.history.append((event["type"], pod))
+            if event["type"] == "DELETED":
+                self._pods.pop(pod["metadata"]["uid"], None)
+            else:
+                self._pods[pod["metadata"]["uid"]] = pod
+                self._tend(pod)
 
     def _tend(self, pod: Json) -> None:
         metadata = pod["metadata"]
