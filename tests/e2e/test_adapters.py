@@ -213,7 +213,7 @@ def measure_with_kubelet(node, metrics, steady, seconds):
     return ours, kubelets
 
 
-@pytest.mark.cluster
+@pytest.mark.cluster(extended=True)
 def test_top_the_hpa_and_keda_follow_real_load(node, daemon, aggregator):
     api, namespace, port = node.api, node.namespace, host.free_port()
     install_crd(api)

@@ -81,7 +81,7 @@ def assert_life_cycle(guest):
     )
 
 
-@pytest.mark.fresh
+@pytest.mark.fresh(extended=True)
 def test_the_package_and_then_a_clone_are_installed_do_the_job_and_are_removed(booted, tmp_path):
     guest = booted.guest
     package = REPOSITORY / shell("packaging/deb").split()[-1]

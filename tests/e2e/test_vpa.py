@@ -87,6 +87,7 @@ def test_every_update_mode(node, daemon, aggregator):
     wait_agreement(node, pods["in-place"])
 
 
+@pytest.mark.cluster(extended=True)
 def test_kills_and_peaks_raise_the_recommendation(node, daemon, aggregator):
     """kubernetes/autoscaler#4981 and #9521, and robusta-dev/krr#110"""
     def vpa(name, mode, most=None, **options):
