@@ -6,8 +6,7 @@ namespace plimsoll::drain {
 
 void Node::cordon() {
   unschedulable = true;
-  if (!std::ranges::contains(taints, kCordonTaint, &Taint::key))
-    taints.push_back({kCordonTaint, "", "NoSchedule"});
+  if (!std::ranges::contains(taints, cordon_taint().key, &Taint::key)) taints.push_back(cordon_taint());
 }
 
 bool Toleration::tolerates(const Taint& taint) const {

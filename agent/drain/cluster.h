@@ -28,7 +28,7 @@ struct Taint {
   std::string effect;
 };
 
-inline constexpr const char* kCordonTaint = "node.kubernetes.io/unschedulable";
+inline Taint cordon_taint() { return {"node.kubernetes.io/unschedulable", "", "NoSchedule"}; }
 
 struct Node {
   std::string name;

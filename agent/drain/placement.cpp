@@ -115,7 +115,7 @@ class Placement {
         [this](std::size_t node) { return untolerated(node) == nullptr ? Fit::kAtOnce : Fit::kNever; },
         [this](std::size_t node) {
           const Taint& taint = *untolerated(node);
-          if (taint.key == kCordonTaint) return std::string("a cordon");
+          if (taint.key == cordon_taint().key) return std::string("a cordon");
           return fmt::format("a taint that it does not tolerate ({}:{})", taint.key, taint.effect);
         });
   }

@@ -8,7 +8,7 @@ namespace {
 
 bool may_use(const Pod& pod, const Node& node) {
   // A cordon also takes its node out of a spread that honours taints.
-  return (!node.drained || pod.needs->tolerates({kCordonTaint, "", "NoSchedule"}) ||
+  return (!node.drained || pod.needs->tolerates(cordon_taint()) ||
           std::ranges::any_of(pod.needs->spreads, &Spread::honours_taints)) &&
          pod.needs->selects(node);
 }
