@@ -4,11 +4,17 @@
 #include <grpcpp/client_context.h>
 #include <grpcpp/create_channel.h>
 
+#include <cstdlib>
+
 #include "agent/kube/token.h"
 #include "cgroups/file.h"
 
 namespace plimsoll::api {
 namespace {
+
+// When a name server refuses, gRPC 1.51's own resolver shuts down a descriptor that it has closed, and which
+// may by then be any socket of ours (grpc/grpc#33871). The choice must precede every thread and channel.
+[[gnu::constructor]] void resolve_names_with_libc() { ::setenv("GRPC_DNS_RESOLVER", "native", 1); }
 
 Result<std::string> read_pem(const std::filesystem::path& file, std::initializer_list<const char*> parts) {
   if (file.empty()) return "";

@@ -97,6 +97,9 @@ class Http::Connection {
     curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, Transfer::receive);
     curl_easy_setopt(easy, CURLOPT_HEADERFUNCTION, Transfer::receive_header);
     curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT, 5L);
+    // A lookup that hangs is left to end by itself. To wait for it would outlast timeouts, and delay a
+    // reload.
+    curl_easy_setopt(easy, CURLOPT_QUICK_EXIT, 1L);
     // A quiet watch and a dead peer look alike without these.
     curl_easy_setopt(easy, CURLOPT_TCP_KEEPALIVE, 1L);
     curl_easy_setopt(easy, CURLOPT_TCP_KEEPIDLE, 30L);

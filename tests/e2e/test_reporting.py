@@ -1,5 +1,7 @@
 """What a real daemon tells the aggregator, and what it is told."""
 
+import json
+
 import grpc
 import pytest
 
@@ -59,6 +61,42 @@ def test_peaks_and_rescues_arrive_late_rather_than_never_and_a_pause_comes_down(
     daemon.start_again()
     assert daemon.status()["mode"] == "paused"
     assert daemon.query("resume")["mode"] == "active"
+
+
+@pytest.fixture
+def silent_name_server(node):
+    """Each lookup in the guest hangs for 150 s."""
+    before = node.guest.read("/etc/resolv.conf")
+    node.guest.run("systemd-run --unit=silent-dns --socket-property=ListenDatagram=127.0.0.1:53 sleep inf")
+    node.guest.write("/etc/resolv.conf", "nameserver 127.0.0.1\noptions timeout:30 attempts:5\n")
+    yield
+    node.guest.write("/etc/resolv.conf", before)
+    node.guest.run("systemctl stop silent-dns.socket; systemctl stop silent-dns.service")
+
+
+@pytest.mark.runtime
+def test_a_name_server_that_hangs_or_refuses_costs_no_reload_and_no_socket(node, daemon, silent_name_server):
+    """grpc/grpc#33871"""
+    kubeconfig = {
+        "current-context": "lab",
+        "contexts": [{"name": "lab", "context": {"cluster": "lab", "user": "lab"}}],
+        "clusters": [{"name": "lab", "cluster": {"server": "https://api.test:6443"}}],
+        "users": [{"name": "lab", "user": {"token": "unused"}}],
+    }
+    node.guest.write("/run/kubeconfig", json.dumps(kubeconfig))
+    node.guest.write("/run/token", "x" * 16)
+    daemon.start("--kubeconfig", "/run/kubeconfig", "--aggregator", "aggregator.test:9743",
+                 "--aggregator-token-file", "/run/token")
+    wait_for("a lookup", lambda: node.guest.succeeds("systemctl is-active silent-dns.service"))
+    node.guest.run(f"kill -HUP {daemon.pid()}")
+    wait_for("the reload", lambda: daemon.log().count("info armed") == 2, 60)
+    assert "no aggregator" not in daemon.log()
+
+    node.guest.run(f"echo nameserver 127.0.0.2 >/etc/resolv.conf && kill -HUP {daemon.pid()}")
+    wait_for("the refusal", lambda: "no aggregator" in daemon.log() and daemon.log().count("info armed") == 3)
+    # The harm is a race that no test can force. These words show that it was libc that asked.
+    assert "Temporary failure in name resolution" in daemon.log()
+    assert daemon.http_get("/healthz")[0] == 200
 
 
 def token_for(node, account, audience="plimsoll", bound=True):
