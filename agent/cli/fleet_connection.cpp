@@ -16,14 +16,17 @@ constexpr Duration kFleetDeadline = 20s;
 
 Status explained(const api::AggregatorAccess& access, const grpc::Status& status) {
   const std::string message = printable(status.error_message());
+  const std::string silence =
+      fmt::format("no answer from the aggregator at {} ({})", printable(access.address), message);
   switch (status.error_code()) {
     case grpc::StatusCode::OK:
       return absl::OkStatus();
+    case grpc::StatusCode::DEADLINE_EXCEEDED:
+      return absl::UnavailableError(silence);
     case grpc::StatusCode::UNAVAILABLE:
-      return absl::UnavailableError(
-          fmt::format("no answer from the aggregator at {} ({}); check --aggregator-ca, and that its "
-                      "certificate bears that name",
-                      printable(access.address), message));
+      if (message.starts_with("DNS resolution failed")) return absl::UnavailableError(silence);
+      return absl::UnavailableError(silence +
+                                    "; check --aggregator-ca, and that its certificate bears that name");
     case grpc::StatusCode::UNAUTHENTICATED:
       return absl::UnauthenticatedError(message + "; check --aggregator-token-file");
     default:
