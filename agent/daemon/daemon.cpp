@@ -203,6 +203,7 @@ void Daemon::handle(const Report& report) {
   std::visit(Overloaded{[](const report::Observed&) {},
                         [this](const report::Decided& decided) {
                           bookkeeper.note(decided);
+                          disks.note(decided);
                           pressure.poke();
                         },
                         [this](const report::LimitEnforced& enforced) { bookkeeper.note(enforced); },

@@ -39,7 +39,6 @@ class Episodes {
   void note_victim(Device device, Time evicted_at, Time now);
   void end_all_but(const std::set<Device>& under_a_line, Time now);
 
-  bool awaits_teardown(Device device, Time now) const;
   Readiness readiness(Device device, const Groundwork& groundwork, Time now) const;
 
  private:
@@ -54,6 +53,8 @@ class Episodes {
 
     bool is_clearing(Time now) const;
   };
+
+  bool awaits_teardown(Device device, Time now) const;
 
   std::map<Device, Disk> disks_;
 };

@@ -38,6 +38,20 @@ def test_the_filler_goes_and_not_the_pod_that_holds_more(node, daemon, mode, ebp
     assert_evicted_for(daemon, (filler, STORAGE))
 
 
+def test_a_victims_layer_goes_though_the_shortage_has_ended(node, daemon, host_directory):
+    [filler] = node.start(pod("filler", load.write(300, 30)))
+    before = free_mib(node.guest)
+    node.guest.run(f"fallocate -l 20MiB {host_directory}/spare")
+    daemon.start("--eviction-hard", disk_line(node, 40))
+
+    # Well before the victim is torn down, the disk is clear of its line.
+    pid = filler.app.pid
+    node.guest.run(f"kill -USR1 {pid}; tail --pid {pid} -s 0.01 -f /dev/null; rm {host_directory}/spare")
+
+    wait_space(node, before)
+    assert_evicted_for(daemon, (filler, STORAGE))
+
+
 def test_limits_hold_without_pressure_and_count_deleted_files(node, daemon):
     """kubernetes/kubernetes#83107"""
     limit = {"plimsoll.io/ephemeral-storage-limit": "100Mi", "plimsoll.io/volume-size-limits": "/volume=30Mi"}

@@ -69,6 +69,12 @@ void DiskGuard::poke() const {
   surveyor_.poke();
 }
 
+void DiskGuard::note(const report::Decided& decided) {
+  if (!decided.acted || !is_storage(decided.observation.snapshot.kind)) return;
+  for (const eviction::Candidate& victim : decided.decision.victims)
+    sweeper_.clear_after(decided.observation.table->pods[victim.index].pod.uid);
+}
+
 Duration DiskGuard::pass(Time now) {
   if (parts_.probes != nullptr) parts_.probes->consume_disk_wakeups();
   const TablePointer table = parts_.directory.table();
@@ -123,9 +129,7 @@ std::optional<Shortage> DiskGuard::watch(const PodTable& table, const Gauge& gau
     if (const auto evicted_at = entry.handle->evicted_at())
       episodes_.note_victim(gauge.device, *evicted_at, now);
   }
-  // With its runaway gone, an inherited line shows no shortage, but the victim's files are still ours to
-  // clear.
-  if (hard || soft || (states.hard.below_since && episodes_.awaits_teardown(gauge.device, now))) {
+  if (hard || soft) {
     const Quantity line = std::max(hard_lines.line, soft ? soft_lines.line : Quantity{});
     work_on(table, gauge, line + soft_lines.minimum_reclaim + growth * seconds_in(eviction::kHorizon), now);
   }
@@ -144,7 +148,7 @@ void DiskGuard::work_on(const PodTable& table, const Gauge& gauge, Quantity goal
   Time& measured_at = measured_at_[gauge.device];
   if (now - measured_at >= DiskSensor::kWalkHolds / 2) measured_at = now;
   surveyor_.measure(measured_at);
-  sweeper_.restock(episodes_.awaits_teardown(gauge.device, now) ? 1s : kStockHolds / 2);
+  sweeper_.restock(kStockHolds / 2);
   if (parts_.mode.acting() && has_leftovers(sweeper_.stock(), gauge))
     sweeper_.sweep(gauge.reading.signal,
                    {table.directories[gauge.reading.signal], holds_images(gauge), goal});

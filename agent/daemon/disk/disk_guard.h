@@ -32,6 +32,8 @@ class DiskGuard {
   void stop();
   // The pod table has changed.
   void poke() const;
+  // Sees that the victims of a disk's shortage give their space back.
+  void note(const report::Decided& decided);
 
   // Every signal that can be read, now.
   std::vector<Reading> readings();

@@ -2,6 +2,8 @@
 
 #include <spdlog/spdlog.h>
 
+#include <ranges>
+
 #include "agent/daemon/discovery/sandbox_pod.h"
 #include "agent/daemon/disk/disk_sensor.h"
 #include "agent/daemon/disk/leftovers.h"
@@ -14,6 +16,8 @@ namespace {
 constexpr Duration kYoungImage = 2min;
 // What cannot be removed must not hold up an eviction for ever.
 constexpr Duration kBetweenTries = 5min;
+// A victim that has not ended by then is left to the next shortage.
+constexpr Duration kLongestTeardown = 10min;
 
 // With a runtime alone, a container may go on in its predecessor's log.
 bool is_shared(const cgroups::Path& log, const std::string& container_id, const PodTable& table) {
@@ -43,6 +47,11 @@ void Sweeper::restock(Duration age) {
 
 void Sweeper::sweep(Signal signal, Need need) {
   needs_.write([&](auto& needs) { needs[signal] = std::move(need); });
+  worker_.poke();
+}
+
+void Sweeper::clear_after(const std::string& victim_uid) {
+  victims_.write([&](auto& victims) { victims[victim_uid] = Clock::now(); });
   worker_.poke();
 }
 
@@ -102,6 +111,14 @@ int Sweeper::remove_until(const std::vector<Item>& items, const std::function<bo
   return removed;
 }
 
+Status Sweeper::remove_with_logs(const cri::Container& container) const {
+  ASSIGN_OR_RETURN(const cri::ContainerDetails details, parts_.runtime.container_details(container.id));
+  RETURN_IF_ERROR(parts_.runtime.remove_container(container.id));
+  if (!is_shared(details.log_path, container.id, *parts_.directory.table()))
+    cgroups::remove_log_files(details.log_path);
+  return absl::OkStatus();
+}
+
 void Sweeper::relieve(Signal signal, const Need& need) {
   // A filesystem that cannot be read is not known to need anything.
   const auto available = [&] {
@@ -111,15 +128,8 @@ void Sweeper::relieve(Signal signal, const Need& need) {
   const auto done = [&] { return stopping_ || !parts_.mode.acting() || available() >= need.goal; };
   if (done()) return;
   const Quantity before = available();
-  const int containers = remove_until<cri::Container>(
-      find_leftovers().value_or(Leftovers{}).containers, done,
-      [this](const cri::Container& container) -> Status {
-        ASSIGN_OR_RETURN(const cri::ContainerDetails details, parts_.runtime.container_details(container.id));
-        RETURN_IF_ERROR(parts_.runtime.remove_container(container.id));
-        if (!is_shared(details.log_path, container.id, *parts_.directory.table()))
-          cgroups::remove_log_files(details.log_path);
-        return absl::OkStatus();
-      });
+  const int containers = remove_until<cri::Container>(find_leftovers().value_or(Leftovers{}).containers, done,
+                                                      std::bind_front(&Sweeper::remove_with_logs, this));
   // Listed again, because those containers may have been an image's last.
   std::vector<std::string> names;
   if (need.holds_images && !done()) {
@@ -139,9 +149,42 @@ void Sweeper::relieve(Signal signal, const Need& need) {
                   approximately(before, kind_of(signal)), approximately(available(), kind_of(signal))));
 }
 
+// A prompt kill can leave the disk just clear of its line, and kubelet keeps a failed pod's last containers.
+void Sweeper::clear_ended_victims() {
+  const auto waiting = victims_.write([](auto& victims) {
+    std::erase_if(victims, [](const auto& entry) { return Clock::now() - entry.second > kLongestTeardown; });
+    return victims;
+  });
+  if (waiting.empty() || !parts_.mode.acting()) return;
+  auto sandboxes = parts_.runtime.list_sandboxes();
+  if (!sandboxes.ok()) return;
+  std::erase_if(*sandboxes, [&](const cri::Sandbox& each) { return !waiting.contains(each.pod_uid); });
+  std::set<std::string> settled(std::from_range, std::views::keys(waiting));
+  std::erase_if(*sandboxes, [&](const cri::Sandbox& each) {
+    if (has_ended(each)) return false;
+    settled.erase(each.pod_uid);
+    return true;
+  });
+  if (!sandboxes->empty()) {
+    const auto containers = parts_.runtime.list_containers();
+    if (!containers.ok()) return;
+    const int removed = remove_until<cri::Container>(
+        dead_containers(*containers, *sandboxes, [](const auto&) { return true; }),
+        [this] { return stopping_.load(); }, std::bind_front(&Sweeper::remove_with_logs, this));
+    if (removed > 0)
+      parts_.recorder.record(kind::kReclaim, nullptr,
+                             fmt::format("Removed {} dead containers of evicted pods.", removed));
+  }
+  victims_.write([&](auto& victims) {
+    std::erase_if(victims, [&](const auto& entry) { return settled.contains(entry.first); });
+  });
+}
+
 Duration Sweeper::step() {
+  clear_ended_victims();
+  const Duration rest = victims_.get().empty() ? Worker::kUntilPoked : 1s;
   const auto needs = needs_.write([](auto& waiting) { return std::exchange(waiting, {}); });
-  if (needs.empty() && !restock_wanted_) return Worker::kUntilPoked;
+  if (needs.empty() && !restock_wanted_) return rest;
   for (const auto& [signal, need] : needs) relieve(signal, need);
   // A runtime that does not answer has nothing to give.
   const Leftovers left = find_leftovers().value_or(Leftovers{});
@@ -150,7 +193,7 @@ Duration Sweeper::step() {
   });
   restock_wanted_ = false;
   parts_.on_stock();
-  return Worker::kUntilPoked;
+  return rest;
 }
 
 }  // namespace plimsoll::daemon

@@ -41,6 +41,8 @@ class Sweeper {
   // Takes stock again in the background, unless that was done within `age`.
   void restock(Duration age);
   void sweep(Signal signal, Need need);
+  // Removes the pod's containers once it has ended, even if the shortage has by then.
+  void clear_after(const std::string& victim_uid);
 
  private:
   struct Leftovers {
@@ -55,11 +57,15 @@ class Sweeper {
   template <class Item>
   int remove_until(const std::vector<Item>& items, const std::function<bool()>& done,
                    const std::function<Status(const Item&)>& remove);
+  Status remove_with_logs(const cri::Container& container) const;
   void relieve(Signal signal, const Need& need);
+  void clear_ended_victims();
 
   const Parts parts_;
   Shared<Stock> stock_;
   Shared<std::map<Signal, Need>> needs_;
+  // When each was evicted, by UID.
+  Shared<std::map<std::string, Time>> victims_;
   std::atomic<bool> restock_wanted_ = false;
   std::atomic<bool> stopping_ = false;
   // By id. Nothing until the first listing, whose images count as old.
