@@ -78,7 +78,7 @@ def faults(daemon):
     return result.code, {each["name"]: each["verdict"] for each in checks if each["verdict"] != "ok"}
 
 
-@pytest.mark.cluster
+@pytest.mark.cluster(extended=True)
 def test_doctor_passes_a_sound_node_and_names_each_fault(node, daemon):
     assert faults(daemon) == (1, {"daemon": "failed"})
 

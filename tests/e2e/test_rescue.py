@@ -21,7 +21,7 @@ def survive_burst(daemon, rescued):
 
 
 @pytest.mark.runtime
-@pytest.mark.cluster
+@pytest.mark.cluster(extended=True)
 def test_bursts_are_rescued_and_each_pod_keeps_its_class(node, daemon, no_kernel_oom):
     """FootprintAI/Containarium#1454"""
     burstable, guaranteed = node.start(

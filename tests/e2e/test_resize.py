@@ -10,7 +10,7 @@ from support.outcomes import assert_done, assert_outcome, wait_event
 
 
 @pytest.mark.runtime
-@pytest.mark.cluster
+@pytest.mark.cluster(extended=True)
 def test_a_resized_container_keeps_its_pid_and_everything_agrees(node, daemon):
     [web] = node.start(pod("web", load.hold(40), "cpu=100m,memory=64Mi", "cpu=200m,memory=128Mi"))
     daemon.start()

@@ -45,6 +45,7 @@ def test_budgets_and_opt_outs_hold_at_the_soft_line_and_not_at_the_hard_one(node
     assert all(each["same"] for each in daemon.query("replay")["decisions"])
 
 
+@pytest.mark.cluster(extended=True)
 def test_a_long_soft_eviction_does_not_delay_a_hard_one(node, daemon, no_kernel_oom):
     """kubernetes/kubernetes#123872"""
     stubborn = pod("stubborn", load.hold(400, term="ignore"))

@@ -6,6 +6,7 @@ import multiprocessing
 import os
 import random
 import time
+import traceback
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -61,7 +62,11 @@ class Crowd:
         """For a process of its own, which is killed: gRPC's Python side hangs when so many channels close."""
         async def run_all() -> None:
             certify = certifier(self._state)
-            await asyncio.gather(*(self._run_daemon(index, certify) for index in range(self.nodes)))
+            try:
+                await asyncio.gather(*(self._run_daemon(index, certify) for index in range(self.nodes)))
+            except Exception:
+                traceback.print_exc()
+                os._exit(1)
 
         host.allow_most_files()
         asyncio.run(run_all())
@@ -126,6 +131,7 @@ def run(desk: Desk, nodes: int, replicas: int) -> None:
     began, cpu_before = time.monotonic(), cpu_seconds(aggregator.pid)
     time.sleep(desk.scaled(MEASURED, at_least=INTERVAL))
     cores = (cpu_seconds(aggregator.pid) - cpu_before) / (time.monotonic() - began)
+    assert daemons.is_alive(), "a simulated daemon has failed; see above"
     containers = int(aggregator.metric("plimsoll_aggregator_running_containers"))
     assert containers == crowd.nodes * CONTAINERS_ON_A_NODE, f"only {containers} containers are reported"
     desk.record(
