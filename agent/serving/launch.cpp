@@ -1,5 +1,6 @@
 #include "agent/serving/launch.h"
 
+#include <absl/synchronization/mutex.h>
 #include <spdlog/spdlog.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -29,6 +30,9 @@ Status carry_out(const Launch& asked, const char* const* argv, std::function<Sta
   if (asked.check_only) return print("The configuration is valid.\n");
   ::umask(0077);
   allow_many_descriptors();
+  // Debian's Abseil is a debug build. It would enter each of gRPC's locks in a graph, whose memory only
+  // grows, and abort at a cycle that need be no deadlock.
+  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
   Lifecycle lifecycle(asked.watched_file, std::move(check_settings));
   Status status = asked.run(lifecycle);
   spdlog::shutdown();
